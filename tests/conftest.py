@@ -10,6 +10,9 @@ from support.running import small_graph
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# A project of its own, which test_upgrade.py runs.
+collect_ignore = ["released"]
+
 _ASSETS = Path(os.environ.get("HIL_ASSETS") or "no-assets").absolute()
 
 
