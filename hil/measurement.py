@@ -14,6 +14,21 @@ from hil.units import Unit
 if TYPE_CHECKING:
     from hil.logs.frames import Frames
 
+HARNESS_SOURCES = ("firmware/harness/", "firmware/arch/", "firmware/idf/", "board/")
+"""The sources that an image has only because hil measures it."""
+
+
+class HarnessShare(Schema):
+    """The part of an image's flash and RAM that comes from HARNESS_SOURCES."""
+
+    flash_bytes: int
+    ram_bytes: int
+    symbols: tuple[str, ...] = ()
+    """Which of the image's larger symbols are the harness's."""
+
+    def without_symbols(self) -> "HarnessShare":
+        return self.model_copy(update={"symbols": ()})
+
 
 class LayerResult(Schema):
     index: int
@@ -38,6 +53,10 @@ class SampleResult(Schema):
     matches: bool | None = None
     """Whether its outputs equal the host reference's; None without a reference."""
     input_digest: str = ""
+    id: str = ""
+    """A digest of its content as it is stored, before any preprocessing, and of its label."""
+    nans: Literal["", "some", "all"] = ""
+    """Whether some output values are NaN, or all those of one tensor are NaN or infinite."""
 
     @property
     def is_right(self) -> bool:
@@ -47,10 +66,12 @@ class SampleResult(Schema):
 class Score(Schema):
     """A figure of quality over all the samples, such as an AUC."""
 
-    value: float
+    value: float = pydantic.Field(allow_inf_nan=False)
     better: Literal["higher", "lower"] = "higher"
     is_share: bool = True
     """Whether it runs from 0 to 1, so that its changes are told in points."""
+    count: int | None = None
+    """How many samples or events it is a share of, if it is one."""
 
 
 class Latency(Schema):
@@ -102,6 +123,7 @@ class Measurement(Schema):
     flash_bytes: int | None = None
     ram_bytes: int | None = None
     """Variables, the arena that is used and the stack that is used."""
+    harness: HarnessShare | None = None
     flash_symbols: dict[str, int] = {}
     ram_symbols: dict[str, int] = {}
     samples: tuple[SampleResult, ...] = ()
@@ -109,10 +131,19 @@ class Measurement(Schema):
     """Those that cannot be told from which samples were right."""
     scored_on: str = ""
     """A digest of the names of the samples behind `scores`."""
+    scored_content: str = ""
+    """A digest of their ids, whatever their order."""
+    scores_left_out: tuple[str, ...] = ()
+    """The scores that only the samples which did not run would give."""
     unscored: str = ""
     """Why its labelled data could not be used on this machine."""
+    lacks_data: bool = False
+    """Whether the reason is that the asset folder does not have the data."""
+    is_seeded: bool = False
     is_subset: bool = False
     """Whether the benchmark has samples that did not run."""
+    left_out: int = 0
+    """How many those are, where that is known."""
     reference_notes: tuple[str, ...] = ()
     """Where outputs differ from the host reference, or why there is none."""
     provenance: dict[str, str] = {}
@@ -129,6 +160,10 @@ class Measurement(Schema):
     @property
     def label(self) -> str:
         return f"{self.board}-virtual" if self.virtual else self.board
+
+    def may_have(self, count: int) -> bool:
+        """Say whether the benchmark may have so many samples besides those that ran."""
+        return count <= self.left_out or (self.is_subset and not self.left_out)
 
     @property
     def accuracy(self) -> float | None:

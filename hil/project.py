@@ -39,6 +39,8 @@ class Target:
     board: Board
     runtime: Runtime
     virtual: bool = False
+    root: Path = Path()
+    """The project's folder, from which the runtime's relative paths start."""
 
     @property
     def label(self) -> str:
@@ -105,7 +107,7 @@ class Project:
             raise InputError(
                 f"the twin of {found.name} cannot boot ESP-IDF, which {name} uses. Try builtin."
             )
-        return Target(found, resolved, virtual)
+        return Target(found, resolved, virtual, self.root)
 
     def benchmarks_for(self, board: str) -> tuple[str, ...] | None:
         """The benchmarks that hil.toml selects for a board; None means all."""

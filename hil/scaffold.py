@@ -11,7 +11,7 @@ from hil.files import read_text, toml_lines, write_atomically
 from hil.paths import SHIPPED
 from hil.project import Project
 from hil.text import counted, some_of
-from hil.workload.benchmark import FILE_NAME, model_benchmark
+from hil.workload.benchmark import FILE_NAME, definition_file, model_benchmark
 from hil.workload.dataset import load_dataset
 from hil.workload.model import load_model
 from hil.workload.settings import Data, Preprocess
@@ -67,7 +67,7 @@ def shipped_suites(root: Path) -> dict[str, bytes]:
     return {
         path.relative_to(SHIPPED).as_posix(): path.read_bytes()
         for definition in sorted((SHIPPED / "suites").glob("*/benchmark.toml"))
-        if not (root / "suites" / definition.parent.name / definition.name).exists()
+        if not definition_file(root / "suites" / definition.parent.name).exists()
         # The definition goes last, so that an interrupted copy is taken up again.
         for path in sorted(definition.parent.rglob("*"), key=lambda path: path == definition)
         if path.is_file()
@@ -79,7 +79,7 @@ def model_suite(
 ) -> tuple[dict[str, bytes], list[str]]:
     """A benchmark that refers to the model and data where they are, and lines of advice."""
     folder = project.root / "suites" / name
-    if Path(name).name != name or name.startswith(".") or (folder / FILE_NAME).exists():
+    if Path(name).name != name or name.startswith(".") or definition_file(folder).exists():
         raise InputError(f"{folder}: it is there already, or is no name. Choose another --name.")
     model = load_model(path)
     dataset = load_dataset(model_benchmark(path, data, preprocess), model)

@@ -29,14 +29,16 @@ def workflow_files(project: Project) -> tuple[dict[str, bytes], list[str]]:
     devices, default = project.settings.devices.values(), project.settings.default_board
     real = [device.board for device in devices if not device.virtual]
     boards = sorted(set(real)) or [default if project.board(default).flasher else _USUAL_BOARD]
-    models = [benchmark.definition.model for benchmark in find_benchmarks(project.root / "suites")]
-    will_fetch = any(model.startswith(ASSET_PREFIX) for model in models)
+    definitions = [benchmark.definition for benchmark in find_benchmarks(project.root / "suites")]
+    will_fetch = any(definition.model.startswith(ASSET_PREFIX) for definition in definitions)
     install = f"python3 -m venv .venv && .venv/bin/pip install --quiet -r {REQUIREMENTS}"
     changes = {
         "make venv": install + " && .venv/bin/hil fetch" * will_fetch,
         "tox -e nightly --": "pytest suites --hil-strict",
         "mps2-an386": default if project.board(default).qemu else "mps2-an386",
     }
+    if not any(d.data and d.data.path.startswith(ASSET_PREFIX) for d in definitions):
+        changes[" --hil-allow-missing-data"] = ""
     requirement, is_public = _requirement("[labgrid]" * any(device.labgrid for device in devices))
     files = {REQUIREMENTS: f"{requirement}\n".encode()}
     for name in ("nightly", "emulators"):

@@ -25,7 +25,7 @@ SILICON = {"unit": "cycles", "clock_hz": 100_000_000}
         ("arena", {"arena_bytes": 999}, "improved"),
         ("flash", {"flash_bytes": 50_500}, "passed"),
         ("flash", {"flash_bytes": 50_501}, "regressed"),
-        ("flash", {"flash_bytes": None}, "not applicable"),
+        ("flash", {"flash_bytes": None}, "not comparable"),
         ("ram", {"ram_bytes": 2021}, "regressed"),
         ("accuracy", {"samples": samples(200, wrong=[1])}, "passed"),
         ("accuracy", {"samples": samples(200, wrong=[1, 2])}, "regressed"),
@@ -77,10 +77,8 @@ def test_another_unit_or_clock_stops_only_the_latency_comparison(before):
 
 def test_a_subset_is_held_against_the_same_samples_of_the_baseline():
     before = measured(samples=samples(200, wrong=range(5)))
-    assert (
-        verdicts(measured(samples=samples(10, wrong=range(5))), before)["accuracy"].status
-        == "passed"
-    )
+    part = measured(samples=samples(10, wrong=range(5)), is_subset=True, left_out=190)
+    assert verdicts(part, before)["accuracy"].status == "passed"
     verdict = verdicts(measured(samples=samples(10, wrong=range(1, 7))), before)["accuracy"]
     assert verdict.details[:2] == (
         "now wrong: s5 (a, taken for b), s6 (a, taken for b)",

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from hil import SubjectError
 from hil.build.image import build_image
 from hil.paths import cache_folder
 from hil.project import Project
@@ -92,15 +91,47 @@ def test_another_model_is_compiled_alone_into_the_image_of_a_whole_build(each_bu
     assert (quick.segments, quick.sizes) == (whole.segments, whole.sizes)
 
 
-def test_what_a_failed_build_left_is_not_used(builder):
+def test_a_damaged_object_is_compiled_again(builder):
     builder.build(8)
     damaged = next(builder.tree.rglob("conv.c.obj"))
     when = damaged.stat().st_mtime_ns
     damaged.write_bytes(b"damaged")
     os.utime(damaged, ns=(when, when))
-    with pytest.raises(SubjectError, match="does not build"):
-        builder.build(12)
     assert "conv.c" in compiled(builder.build(12))
+
+
+@pytest.mark.parametrize("pattern", ["built.json", "firmware.elf", "*.bin"])
+def test_a_truncated_image_is_built_again(project, model, pattern):
+    target = Project.find(project.root).target()
+    whole = build_image(load_model(small_graph(13 + len(pattern)).save(model)), target)
+    content, [path] = whole.elf.read_bytes(), whole.elf.parent.glob(pattern)
+    path.write_bytes(path.read_bytes()[:100])
+    again = build_image(load_model(model), target)
+    assert (again.segments, again.elf.read_bytes()) == (whole.segments, content)
+
+
+@pytest.mark.parametrize(
+    ("runtime", "flags"),
+    [
+        ("builtin", ["-include", "own/first.h"]),
+        ("builtin-gcc", ["-Iown", "-include", "first.h"]),
+    ],
+)
+def test_any_header_that_the_compiler_read_is_part_of_the_image(project, model, runtime, flags):
+    project.write("hil.toml", f"[runtimes.{runtime}]\nflags = {['-O2', *flags]}")
+    project.write("own/first.h", '#include "deep/second.h"')
+
+    def build(name):
+        project.write("own/deep/second.h", f"#define hil_conv_2d {name}")
+        os.utime(project.root / "own/deep/second.h", (0, 0))
+        return build_image(load_model(model), Project.find(project.root).target(runtime=runtime))
+
+    first, second, first_again = map(build, ["one", "two", "one"])
+    assert ("one" in first.sizes.flash_symbols, "two" in second.sizes.flash_symbols) == (True, True)
+    assert first.build_id == first_again.build_id != second.build_id
+    assert second.build_id.encode() in second.segments[0].data
+    changed = {key for key, _ in first.provenance.items() ^ second.provenance.items()}
+    assert changed == {"source own/deep/second.h"}
 
 
 def test_a_cache_that_has_lost_a_source_still_builds(builder):

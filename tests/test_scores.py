@@ -53,8 +53,8 @@ def test_an_answer_below_the_threshold_is_unknown(run):
 
 def test_a_recall_that_falls_is_red_although_accuracy_holds(run):
     assert run("[score]\nrecall = true", update_baseline=True).recorded
-    swapped = [[0, 1, 0, 0], [0, 1, 0, 1], *ROWS[2:]]
-    verdict = run("[score]\nrecall = true", swapped).verdicts["accuracy"]
+    favouring_the_second = "[preprocess]\nscale = [1, 4, 1]"
+    verdict = run(f"[score]\nrecall = true\n{favouring_the_second}").verdicts["accuracy"]
     assert (verdict.status, verdict.score) == (Status.REGRESSED, "recall_0")
 
 
@@ -71,8 +71,9 @@ def test_a_function_of_the_users_is_gated_in_its_own_direction(run, tmp_path):
     (tmp_path / "own.py").write_text(code)
     settings = '[score]\nfunction = "own.py:f"\nlower_is_better = ["loss"]'
     assert values(run(settings, update_baseline=True)) == {"loss": pytest.approx(1.7)}
-    assert run(settings, [[1, 0, 0, 0]] * 4).status is Status.REGRESSED
-    assert run(settings, [[0, 0, 1, 0]] * 4).status is Status.IMPROVED
+    assert run(f"{settings}\n[preprocess]\nscale = 2").status is Status.REGRESSED
+    assert run(f"{settings}\n[preprocess]\nscale = 0.5").status is Status.IMPROVED
+    assert run(settings, [[0, 0, 1, 0]] * 4).status is Status.NOT_COMPARABLE
 
     (tmp_path / "own.py").write_text("def f(all):\n    return 1 / 0")
     assert "own.py, line 2: ZeroDivisionError" in run(settings).failure.message

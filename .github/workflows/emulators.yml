@@ -17,8 +17,9 @@ jobs:
       - run: sudo apt-get -qq update && sudo apt-get -qq install --no-install-recommends qemu-system-arm
       - name: Install
         run: make venv
+      # A hosted runner has no data sets but those in git. The report names what that leaves out.
       - name: Measure
-        run: .venv/bin/tox -e nightly -- --board mps2-an386 -n auto
+        run: .venv/bin/tox -e nightly -- --board mps2-an386 -n auto --hil-allow-missing-data
       - name: Report
         if: ${{ always() }}
         run: .venv/bin/hil report --expect mps2-an386 --markdown "$GITHUB_STEP_SUMMARY"

@@ -137,6 +137,7 @@ static const char *run(const hil_command *command) {
   hil_stack stack = hil_port_stack();
   hil_record_begin("stack");
   hil_record_number("used", stack_used);
+  hil_record_number("harness", hil_meter_own_stack());
   hil_record_number("capacity", (size_t)(stack.high - stack.low) * sizeof *stack.low);
   hil_record_end();
   return NULL;

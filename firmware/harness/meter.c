@@ -73,3 +73,8 @@ size_t hil_meter_stack_used(void) {
   while (word < stack.high && *word == PAINT) word++;
   return (size_t)(stack.high - word) * sizeof *word;
 }
+
+// Its frame lies where hil_meter_time's does.
+__attribute__((noinline)) size_t hil_meter_own_stack(void) {
+  return (size_t)((uint8_t *)hil_port_stack().high - (uint8_t *)__builtin_frame_address(0));
+}

@@ -18,6 +18,8 @@ void hil_meter_first_layer(uint32_t shown);
 void hil_meter_paint_stack(void);
 // The most stack in use at any time since it was painted.
 size_t hil_meter_stack_used(void);
+// The stack that the harness itself holds while work that its caller times is running.
+size_t hil_meter_own_stack(void);
 
 // How many of the stopwatch's counts make one tick. Some emulators count several an instruction.
 void hil_meter_set_step(uint32_t counts);

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ import cmake
 import ninja
 
 from hil import process
+from hil.build.reads import rooted_flags
 from hil.build.toolchain import Toolchain
 from hil.errors import FarmError, SubjectError
 from hil.paths import cache_folder
@@ -23,6 +25,10 @@ _FARM_FAULT = re.compile(
 _DIAGNOSTIC = re.compile(r"error|undefined|multiple definition|cannot find", re.IGNORECASE)
 
 
+class DamagedCacheError(FarmError):
+    """A build failed on a file of the cache, which has now been removed."""
+
+
 def build_with_cmake(
     folder: Path, target: Target, toolchain: Toolchain, more: Mapping[str, str] = {}
 ) -> tuple[Path, str]:
@@ -31,7 +37,7 @@ def build_with_cmake(
         *toolchain.cpu_flags,
         *([] if toolchain.cxx else ["-ffreestanding"]),
         f"-ffile-prefix-map={folder}/=",
-        *target.runtime.flags,
+        *rooted_flags(target.runtime.flags, target.root)[0],
     ]
     variables = {
         "CMAKE_MAKE_PROGRAM": Path(ninja.BIN_DIR, "ninja"),
@@ -53,6 +59,8 @@ def build_with_cmake(
                 f"CMAKE_{language}_COMPILER_ID_RUN": "1",
                 f"CMAKE_{language}_COMPILER_FORCED": "1",
                 f"CMAKE_{language}_FLAGS": shlex.join(flags),
+                f"CMAKE_DEPFILE_FLAGS_{language}": "-MD -MT <DEP_TARGET> -MF <DEP_FILE>",
+                f"CMAKE_{language}_DEPFILE_FORMAT": "gcc",
             }
     program, output = Path(cmake.CMAKE_BIN_DIR, "cmake"), folder / "build"
     configure = ["-G", "Ninja", "-S", str(folder / "firmware"), "-B", str(output)]
@@ -67,6 +75,12 @@ def build_with_cmake(
             result = process.run([program, *arguments], timeout=TIMEOUT, cwd=folder, env=caches)
             log += result.stdout.replace(f"{folder}/", "")
             if result.returncode:
+                if caches["ZIG_GLOBAL_CACHE_DIR"] in result.stdout:
+                    # The linker has met a damaged library there, which Zig would never renew.
+                    shutil.rmtree(caches["ZIG_GLOBAL_CACHE_DIR"], ignore_errors=True)
+                    raise DamagedCacheError(
+                        f"the compiler's cache was damaged:{process.last_lines(log)}"
+                    )
                 raise build_failure(log)
     return output / "firmware.elf", log
 

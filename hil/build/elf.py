@@ -4,20 +4,24 @@ import itertools
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
+from hil.measurement import HarnessShare
 from hil.schema import Schema
 
 MIN_SYMBOL_BYTES = 128
 
 _PADDING = re.compile(r"dummy|noload")
 """ESP-IDF's sections that only skip addresses. It also marks its constants in flash as writable."""
+_DISCARDED = (".ARM.ex", ".eh_frame")
 _CONSTANT = (".vectors", ".text", ".rodata", ".flash.text", ".flash.rodata")
 
 
@@ -29,6 +33,7 @@ class Sizes(Schema):
     """The RAM left for the arena, negative when it has run out; None if decided at run time."""
     flash_symbols: dict[str, int]
     ram_symbols: dict[str, int]
+    harness: HarnessShare | None = None
 
 
 @dataclass(frozen=True)
@@ -64,28 +69,65 @@ def _by_name(symbols: list[_Symbol], sections: dict[int, int]) -> dict[str, int]
     return {name: size for name, size in sorted(sizes.items()) if size >= MIN_SYMBOL_BYTES}
 
 
-def read_sizes(path: Path) -> Sizes:
-    flash: dict[int, int] = {}
-    ram: dict[int, int] = {}
+def _loaded(elf: ELFFile) -> Iterator[tuple[int, Any, int, int]]:
+    """Yield each section that takes memory, with its index and its bytes of flash and of RAM."""
+    for index, section in enumerate(elf.iter_sections()):
+        flags, size = section["sh_flags"], section["sh_size"]
+        if flags & SH_FLAGS.SHF_ALLOC and not _PADDING.search(section.name):
+            is_variable = flags & SH_FLAGS.SHF_WRITE and not section.name.startswith(".flash")
+            yield (
+                index,
+                section,
+                size * (section["sh_type"] != "SHT_NOBITS"),
+                size * bool(is_variable),
+            )
+
+
+def _harness_share(
+    objects: Sequence[Path], linked: set[str], large: set[str]
+) -> HarnessShare | None:
+    """Add up the sections of these object files that the linker has kept."""
+    flash = ram = 0
+    names: set[str] = set()
+    for path in objects:
+        with path.open("rb") as file:
+            try:
+                elf = ELFFile(file)
+            except ELFError:
+                # With link-time optimisation an object holds no machine code.
+                return None
+            symbols = [
+                symbol for symbol in _symbols(elf) if symbol.size and symbol.name[:2] != ".L"
+            ]
+            for index, section, in_flash, in_ram in _loaded(elf):
+                own = {symbol.name for symbol in symbols if symbol.section == index}
+                is_dropped = own and linked and not own & linked
+                if not (is_dropped or section.name.startswith(_DISCARDED)):
+                    flash, ram = flash + in_flash, ram + in_ram
+                    names |= own & large
+    return (
+        HarnessShare(flash_bytes=flash, ram_bytes=ram, symbols=tuple(sorted(names)))
+        if flash
+        else None
+    )
+
+
+def read_sizes(path: Path, harness_objects: Sequence[Path] = ()) -> Sizes:
     with path.open("rb") as file:
         elf = ELFFile(file)
-        symbols = _symbols(elf)
-        for index, section in enumerate(elf.iter_sections()):
-            if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and not _PADDING.search(section.name):
-                if section["sh_type"] != "SHT_NOBITS":
-                    flash[index] = section["sh_size"]
-                if section["sh_flags"] & SH_FLAGS.SHF_WRITE and not section.name.startswith(
-                    ".flash"
-                ):
-                    ram[index] = section["sh_size"]
+        symbols, sections = _symbols(elf), list(_loaded(elf))
+    flash = {index: size for index, _, size, _ in sections if size}
+    ram = {index: size for index, _, _, size in sections if size}
+    flash_symbols, ram_symbols = _by_name(symbols, flash), _by_name(symbols, ram)
     addresses = {symbol.name: symbol.address for symbol in symbols}
     start, end = addresses.get("hil_arena_start"), addresses.get("hil_arena_end")
     return Sizes(
         flash_bytes=sum(flash.values()),
         static_ram_bytes=sum(ram.values()),
         arena_capacity=end - start if start and end else None,
-        flash_symbols=_by_name(symbols, flash),
-        ram_symbols=_by_name(symbols, ram),
+        flash_symbols=flash_symbols,
+        ram_symbols=ram_symbols,
+        harness=_harness_share(harness_objects, set(addresses), {*flash_symbols, *ram_symbols}),
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hil import process
 from hil.build.cmake import build_failure
+from hil.build.reads import rooted_flags
 from hil.build.sources import Sources
 from hil.build.toolchain import Toolchain
 from hil.errors import SubjectError
@@ -34,10 +35,11 @@ def idf_settings(target: Target) -> Sources:
 def build_with_idf(folder: Path, target: Target, toolchain: Toolchain) -> tuple[Path, str]:
     """Build the sources laid out in `folder`; returns the ELF file and the compiler's output."""
     assert target.board.esptool is not None
+    flags, _ = rooted_flags(target.runtime.flags, target.root)
     variables = {
         "IDF_TARGET": target.board.esptool.chip,
         "HIL_ENGINE": target.runtime.engine,
-        "HIL_FLAGS": shlex.join([f"-ffile-prefix-map={folder}/=", *target.runtime.flags]),
+        "HIL_FLAGS": shlex.join([f"-ffile-prefix-map={folder}/=", *flags]),
     }
     command: list[str | Path] = [*toolchain.compiler, "-C", folder / "firmware" / "idf"]
     command += ["-B", folder / "build", *(f"-D{k}={v}" for k, v in variables.items()), "build"]

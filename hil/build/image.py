@@ -1,6 +1,7 @@
 """Firmware images, cached by the content of all that goes into them."""
 
 import json
+import os
 import shlex
 import sys
 from dataclasses import dataclass, field
@@ -8,32 +9,28 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hil.build.cmake import build_with_cmake
+from hil.build import cache
+from hil.build.cache import Built
+from hil.build.cmake import DamagedCacheError, build_with_cmake
 from hil.build.elf import Sizes, read_sizes
 from hil.build.engine import Engine, builtin_engine
 from hil.build.idf import build_with_idf, component_versions, idf_settings
-from hil.build.segments import (
-    Segment,
-    elf_segments,
-    idf_segments,
-    rom_image,
-    save_segments,
-    saved_segments,
-)
-from hil.build.sources import board_sources, identity_source, written_sources
+from hil.build.reads import Reads, dependencies, fingerprint, recall, remember, rooted_flags
+from hil.build.segments import Segment, elf_segments, idf_segments, rom_image
+from hil.build.sources import Sources, board_sources, identity_source, written_sources
 from hil.build.tflm import tflm_engine
 from hil.build.toolchain import Toolchain, find_toolchain
-from hil.build.tree import fresh_tree, kept_tree
+from hil.build.tree import Tree, fresh_tree, kept_tree
 from hil.errors import FarmError, SubjectError
-from hil.files import write_atomically
+from hil.measurement import HARNESS_SOURCES
 from hil.paths import cache_folder
 from hil.progress import Progress, silent
 from hil.project import Target
-from hil.schema import Schema
 from hil.text import digest
 from hil.workload.model import Model
 
-_RECIPE = ("cmake", "elf", "idf", "segments")
+_MAX_PASSES = 4
+_RECIPE = ("cmake", "elf", "idf", "reads", "segments")
 _OF_THE_MODEL = ("model", "plan")
 
 
@@ -59,11 +56,27 @@ class Image(Firmware):
     """What the runtime needs, where that is known before it runs."""
 
 
-class _Built(Schema):
-    """What the cache keeps beside an image's files. It is written last."""
+@dataclass(frozen=True)
+class _Order:
+    """All that is known of an image before it is built."""
 
-    sizes: Sizes
-    provenance: dict[str, str] = {}
+    target: Target
+    toolchain: Toolchain
+    engine: Engine
+    fixed: Sources
+    """The sources that do not depend on the model."""
+    key: str
+    kind: str
+    """What builds must have in common to share their objects."""
+
+    def build_id(self, reads: Reads) -> str:
+        return digest(self.key.encode(), json.dumps(reads).encode())
+
+    @property
+    def named_places(self) -> list[Path]:
+        """The files and folders that the runtime's settings lead the compiler to."""
+        runtime = self.target.runtime
+        return [*rooted_flags(runtime.flags, self.target.root)[1], *runtime.include]
 
 
 def host_image(model: Model) -> Image:
@@ -95,65 +108,105 @@ def build_image(model: Model, target: Target, progress: Progress = silent) -> Im
     }
     # The recipe is part of the key, so that a release that builds differently builds again.
     recipe = [Path(__file__).with_name(f"{name}.py").read_bytes() for name in _RECIPE]
-    key = [provenance, toolchain.link_flags, board.name, runtime.name, board.flasher]
     fixed = written | configuration
-    build_id = digest(json.dumps(key).encode(), *(fixed | engine.sources).values(), *recipe)
-
-    folder = cache_folder() / "images" / build_id
+    flags, _ = rooted_flags(runtime.flags, target.root)
+    how = [flags, toolchain.link_flags, board.name, runtime.name, board.flasher]
+    key = digest(
+        json.dumps([provenance, how]).encode(), *(fixed | engine.sources).values(), *recipe
+    )
+    facts = [fact for fact in provenance.items() if fact[0] not in _OF_THE_MODEL]
+    # CMake and Ninja are those of this Python's environment.
+    shared = [facts, flags, toolchain, engine.cmake_variables, list(engine.sources), sys.prefix]
+    kind = digest(repr(shared).encode(), *fixed.values(), *recipe)
+    order = _Order(target, toolchain, engine, fixed, key, kind)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "lock"):
-            if not all((folder / name).exists() for name in ("firmware.elf", "built.json")):
-                progress("building")
-                changing = engine.sources | identity_source(build_id, target)
-                if runtime.toolchain == "idf":
-                    tree = fresh_tree(fixed | changing)
-                else:
-                    settings = _shared_settings(provenance, toolchain, engine, recipe)
-                    tree = kept_tree(settings, fixed, changing)
-                with tree as root:
-                    _build(root, target, toolchain, engine, folder)
-            built = _Built.model_validate_json((folder / "built.json").read_bytes())
-            segments = saved_segments(folder)
+        reads, built = _cached_or_built(order, progress)
     except OSError as error:
-        raise FarmError(f"cannot build in {error.filename or folder}: {error.strerror}.") from None
+        place = error.filename or cache_folder()
+        raise FarmError(f"cannot build in {place}: {error.strerror}.") from None
     _check_fit(target, built.sizes, engine.least_arena)
     return Image(
-        build_id=build_id,
+        build_id=order.build_id(reads),
         model=model,
-        provenance=provenance | built.provenance,
-        elf=folder / "firmware.elf",
+        provenance=provenance | built.provenance | _users_headers(order, reads),
+        elf=built.elf,
         sizes=built.sizes,
-        segments=segments,
+        segments=built.segments,
         arena_bytes=engine.least_arena if engine.is_arena_exact else None,
     )
 
 
-def _shared_settings(
-    provenance: dict[str, str], toolchain: Toolchain, engine: Engine, recipe: list[bytes]
-) -> str:
-    """What two builds must have in common to share their objects."""
-    facts = [fact for fact in provenance.items() if fact[0] not in _OF_THE_MODEL]
-    # CMake and Ninja are those of this Python's environment.
-    return repr([facts, toolchain, engine.cmake_variables, sys.prefix, recipe])
+def _users_headers(order: _Order, reads: Reads) -> dict[str, str]:
+    """Name each file that the runtime's own settings brought in, as "what changed" needs it."""
+    folders = [place if place.is_dir() else place.parent for place in order.named_places]
+    return {
+        f"source {os.path.relpath(path, order.target.root)}": content
+        for path, content in reads.items()
+        if any(map(Path(path).is_relative_to, folders))
+    }
 
 
-def _build(folder: Path, target: Target, toolchain: Toolchain, engine: Engine, cache: Path) -> None:
-    if target.runtime.toolchain == "idf":
-        elf, log = build_with_idf(folder, target, toolchain)
-        built = _Built(sizes=read_sizes(elf), provenance=component_versions(folder))
-        segments = idf_segments(elf.parent)
+def _cached_or_built(order: _Order, progress: Progress) -> tuple[Reads, Built]:
+    """The last build of this kind says which outside files go into the build id."""
+    note = cache_folder() / "reads" / f"{order.kind}.json"
+    with FileLock(cache_folder() / "locks" / order.key):
+        reads = fingerprint(recall(note))
+        if built := cache.load(order.build_id(reads)):
+            return reads, built
+        progress("building")
+        with (
+            fresh_tree(order.fixed, reads)
+            if order.target.runtime.toolchain == "idf"
+            else kept_tree(order.kind, order.fixed, reads)
+        ) as tree:
+            try:
+                built = _build(order, tree)
+            except (SubjectError, DamagedCacheError) as error:
+                # What an earlier build left may be damaged, and that is not the subject's fault.
+                if isinstance(error, SubjectError) and not tree.is_reused:
+                    raise
+                tree.start_again(order.fixed)
+                built = _build(order, tree)
+        remember(note, tree.reads)
+        return tree.reads, built
+
+
+def _build(order: _Order, tree: Tree) -> Built:
+    """Build until the id in the image stands for the very files that the compiler read."""
+    target, folder, log = order.target, tree.folder, ""
+    with_idf = target.runtime.toolchain == "idf"
+    tree.write(order.engine.sources)
+    for _ in range(_MAX_PASSES):
+        tree.write(identity_source(order.build_id(tree.reads), target))
+        elf, output = (
+            build_with_idf(folder, target, order.toolchain)
+            if with_idf
+            else build_with_cmake(folder, target, order.toolchain, order.engine.cmake_variables)
+        )
+        log, objects = log + output, dependencies(elf.parent)
+        files = {*(f for f in order.named_places if f.is_file())}.union(*objects.values())
+        known = (folder, *order.toolchain.pinned)
+        assumed = tree.reads
+        tree.reads = fingerprint(str(f) for f in files if not any(map(f.is_relative_to, known)))
+        if tree.reads == assumed:
+            break
     else:
-        elf, log = build_with_cmake(folder, target, toolchain, engine.cmake_variables)
-        built = _Built(sizes=read_sizes(elf))
-        # Now, because esptool makes no image of a program that is beyond the chip's memory.
-        _check_fit(target, built.sizes, engine.least_arena)
+        raise FarmError("the firmware's sources keep changing while it is built. Try again.")
+
+    homes = [folder / name for name in (*HARNESS_SOURCES, "generated/identity.c")]
+    ours = [o for o, read in objects.items() if read and any(map(read[0].is_relative_to, homes))]
+    sizes = read_sizes(elf, ours)
+    if with_idf:
+        built = Built(elf, idf_segments(elf.parent), sizes, component_versions(folder))
+    else:
         esptool = target.board.esptool
-        segments = rom_image(elf, esptool.chip) if esptool else elf_segments(elf)
-    save_segments(segments, cache)
-    write_atomically(cache / "build.log", log.encode())
-    write_atomically(cache / "firmware.elf", elf.read_bytes())
-    write_atomically(cache / "built.json", built.model_dump_json().encode())
+        if esptool:
+            # Now, because esptool makes no image of a program that is beyond the chip's memory.
+            _check_fit(target, sizes, order.engine.least_arena)
+        built = Built(
+            elf, rom_image(elf, esptool.chip) if esptool else elf_segments(elf), sizes, {}
+        )
+    return cache.save(order.build_id(tree.reads), built, log)
 
 
 def _check_fit(target: Target, sizes: Sizes, arena_bytes: int) -> None:

@@ -37,6 +37,8 @@ class Toolchain:
     libraries: tuple[str, ...] = ()
     cxx: str | None = None
     """The C++ compiler. An image without one is freestanding."""
+    pinned: tuple[Path, ...] = ()
+    """Folders whose content `name` settles, so that their headers need not be watched."""
 
 
 def find_toolchain(target: Target) -> Toolchain:
@@ -70,6 +72,7 @@ def _clang(board: Board) -> Toolchain:
             "-fomit-frame-pointer",
             "-fno-sanitize=undefined",
         ),
+        pinned=(Path(spec.origin).parent, Path(spec.origin).parent.resolve()),
     )
 
 

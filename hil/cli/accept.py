@@ -7,6 +7,7 @@ from hil.cli import EXIT_SUBJECT
 from hil.cli.records import add_selection, history_of, is_selected
 from hil.errors import HilError, InputError
 from hil.project import Project
+from hil.report.terminal import changes_text
 from hil.store.accept import accept
 from hil.text import printable, some_of
 
@@ -27,7 +28,8 @@ def execute(arguments: argparse.Namespace) -> int:
     status = 0
     for result in results:
         try:
-            path, remark = accept(result, project.root)
+            path, changes, remark = accept(result, project.root)
+            print(changes_text(result.title, changes))
             print(printable(f"wrote {os.path.relpath(path)}{remark and f', but {remark}'}"))
         except HilError as error:
             print(printable(f"{result.title}: not accepted: {error}"))

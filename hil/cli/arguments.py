@@ -2,9 +2,10 @@
 
 import argparse
 import sys
+from collections.abc import Collection
 from fractions import Fraction
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from hil.errors import InputError
 from hil.farm.devices import Farm, check_override
@@ -20,10 +21,25 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_target(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
-    action = "append" if several else "store"
-    parser.add_argument("--board", action=action, help="see `hil boards`")
-    parser.add_argument("--runtime", help="the default is the board's")
+class Once(argparse.Action):
+    """Refuses a second, different value, where argparse would quietly drop the first."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        if vars(namespace).setdefault(f"first_{self.dest}", value) != value:
+            parser.error(f"this command takes one {option}. Run it once for each.")
+        setattr(namespace, self.dest, value)
+
+
+def add_target(parser: argparse.ArgumentParser, *, several: Collection[str] = ()) -> None:
+    """`several` has those of --board and --runtime that the command takes more than once."""
+    for option, text in (
+        ("--board", "see `hil boards`"),
+        ("--runtime", "the default is the board's"),
+    ):
+        if option in several:
+            parser.add_argument(option, action="append", help=f"{text}; repeatable")
+        else:
+            parser.add_argument(option, action=Once, help=text)
     parser.add_argument("--virtual", action="store_true", help="use the real board's twin")
     parser.add_argument("--hil-port", "--port", metavar="URL", help="the device's serial port")
     parser.add_argument("--hil-probe", "--probe", metavar="ID", help="its USB serial number")
@@ -55,7 +71,7 @@ def _numbers(text: str) -> float | list[float]:
 
 def add_data(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("data", "as the keys of [data] and [preprocess]").add_argument
-    add("--data", dest="path", help="a folder, or a CSV, .npy, .npz or IDX file")
+    add("--data", dest="path", action=Once, help="a folder, or a CSV, .npy, .npz or IDX file")
     add("--labels", metavar="FILE", help="if it is not found beside the data")
     add("--label-column", metavar="NAME", type=lambda text: int(text) if text.isdecimal() else text)
     add("--classes", type=names, metavar="A,B", help="in the model's order")
@@ -97,7 +113,7 @@ def add_subject(parser: argparse.ArgumentParser) -> None:
 
 
 def benchmark_of(arguments: argparse.Namespace) -> Benchmark:
-    path = arguments.model.parent if arguments.model.name == FILE_NAME else arguments.model
+    path = arguments.model.parent if arguments.model.name.lower() == FILE_NAME else arguments.model
     data, preprocess = data_settings(arguments)
     if not path.is_dir():
         return model_benchmark(path, data, preprocess)

@@ -5,7 +5,7 @@ import shlex
 import sys
 
 from hil.cli import EXIT_SUBJECT
-from hil.cli.arguments import add_target, positive, target_of
+from hil.cli.arguments import Once, add_target, positive, target_of
 from hil.errors import InputError
 from hil.gate.verdict import Metric
 from hil.project import Project
@@ -21,8 +21,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("good", metavar="GOOD", help="a commit")
     add("bad", metavar="BAD", help="a later one")
     add_target(parser)
-    add("--benchmark", "--hil-benchmark", metavar="NAME", help="if the project has several")
-    add("--metric", type=str.lower, choices=list(map(str, Metric)), default="latency")
+    add(
+        "--benchmark",
+        "--hil-benchmark",
+        action=Once,
+        metavar="NAME",
+        help="if the project has several",
+    )
+    add("--metric", action=Once, type=str.lower, choices=list(map(str, Metric)), default="latency")
     add("--samples", type=positive, metavar="N", help="run at most N samples")
     add("--build", type=shlex.split, default=(), metavar="COMMAND", help="run it at each commit")
     parser.epilog = "It works in a clone, and skips commits that do not build."

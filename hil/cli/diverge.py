@@ -28,7 +28,7 @@ EMULATOR = "mps2-an386"
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_subject(parser)
-    add_target(parser, several=True)
+    add_target(parser, several=["--board"])
     add_data(parser)
     parser.add_argument(
         "--samples", type=positive, default=50, metavar="N", help="the default is 50"

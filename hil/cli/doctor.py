@@ -3,6 +3,7 @@
 import argparse
 
 from hil.cli import EXIT_FARM
+from hil.cli.arguments import Once
 from hil.device.discovery import usb_ports
 from hil.farm.doctor import examine
 from hil.project import Project
@@ -11,7 +12,7 @@ from hil.report.terminal import table
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--board", action="append", help="what must work; repeatable")
-    parser.add_argument("--runtime", help="the default is each board's")
+    parser.add_argument("--runtime", action=Once, help="the default is each board's")
     parser.add_argument("--virtual", action="store_true", help="use the real boards' twins")
     parser.epilog = "It fails only for what these boards, or an attached device, need."
 

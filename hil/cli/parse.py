@@ -10,7 +10,7 @@ from hil.farm.saved_logs import gate_log, read_log
 from hil.gate.verdict import Status
 from hil.logs.parse import FORMATS, NOTHING
 from hil.report.export import frame_csv, frame_json
-from hil.report.terminal import frame_table
+from hil.report.terminal import changes_text, frame_table
 from hil.text import printable
 from hil.workload.benchmark import Tuning, load_benchmark
 
@@ -62,10 +62,17 @@ def execute(arguments: argparse.Namespace) -> int:
 
     tuning = benchmark.tuning(arguments.baseline.name.partition(".")[0]) if benchmark else Tuning()
     run = arguments.latency or (own.latency if own else None)
-    verdicts = gate_log(frames, arguments.baseline, tuning, run, update=arguments.update_baseline)
+    verdicts, changes = gate_log(
+        frames, arguments.baseline, tuning, run, update=arguments.update_baseline
+    )
+    if changes:
+        print(changes_text(str(arguments.baseline), changes), file=sys.stderr)
     for verdict in verdicts.values():
         if verdict.status is not Status.NOT_APPLICABLE:
             lines = [verdict.summary or f"{verdict.metric.noun} {verdict.status}", *verdict.details]
             print(printable("\n  ".join(lines)), file=sys.stderr)
+        for gap in verdict.unjudged:
+            if gap.reason not in verdict.summary and verdict.status is not Status.NO_BASELINE:
+                print(printable(f"not judged: {gap}."), file=sys.stderr)
     is_red = any(v.status is Status.REGRESSED or v.status.is_undecided for v in verdicts.values())
     return EXIT_SUBJECT if is_red else 0

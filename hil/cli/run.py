@@ -1,6 +1,7 @@
 """hil run"""
 
 import argparse
+import itertools
 import json
 from pathlib import Path
 
@@ -13,11 +14,14 @@ from hil.cli.arguments import (
     farm_of,
     positive,
     progress_line,
-    target_of,
 )
+from hil.errors import InputError
 from hil.farm.job import Job
 from hil.farm.measure import measure
 from hil.files import write_atomically
+from hil.gate.judge import judge_outputs
+from hil.gate.verdict import Status
+from hil.project import Project
 from hil.report.export import measurement_json, outputs_csv
 from hil.report.terminal import measurement_text
 from hil.workload.model import load_model
@@ -25,25 +29,36 @@ from hil.workload.model import load_model
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_subject(parser)
-    add_target(parser)
+    add_target(parser, several=["--board", "--runtime"])
     add_data(parser)
     parser.add_argument("--samples", type=positive, metavar="N", help="run at most N samples")
     parser.add_argument(
         "--outputs", type=Path, metavar="CSV", help="write each sample's raw outputs"
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument(
+        "--json", action="store_true", help="print one JSON object for each measurement"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    job = Job(benchmark_of(arguments), target_of(arguments), arguments.samples)
-    with progress_line(job.benchmark.name) as progress, farm_of(arguments, job.target) as farm:
-        measurement = measure(farm, job, progress).measurement
-    print(
-        json.dumps(measurement_json(measurement))
-        if arguments.json
-        else measurement_text(measurement)
-    )
-    if arguments.outputs:
-        text = outputs_csv(measurement, load_model(job.benchmark.model_path))
-        write_atomically(arguments.outputs, text.encode(errors="replace"))
-    return EXIT_SUBJECT if measurement.mismatches else 0
+    benchmark, project = benchmark_of(arguments), Project.find()
+    names = itertools.product(arguments.board or [None], arguments.runtime or [None])
+    targets = [project.target(*pair, arguments.virtual) for pair in dict.fromkeys(names)]
+    if arguments.outputs and len(targets) > 1:
+        raise InputError("--outputs is one file, so it takes one board and one runtime.")
+    status = 0
+    with farm_of(arguments, *targets) as farm:
+        for at, target in enumerate(targets):
+            with progress_line(benchmark.name) as progress:
+                job = Job(benchmark, target, arguments.samples)
+                measurement = measure(farm, job, progress).measurement
+            if arguments.json:
+                print(json.dumps(measurement_json(measurement)), flush=True)
+            else:
+                print("\n" * bool(at) + measurement_text(measurement), flush=True)
+            if arguments.outputs:
+                text = outputs_csv(measurement, load_model(benchmark.model_path))
+                write_atomically(arguments.outputs, text.encode(errors="replace"))
+            if judge_outputs(measurement, None).status is Status.REGRESSED:
+                status = EXIT_SUBJECT
+    return status

@@ -11,7 +11,7 @@ from hil.farm.job import Job
 from hil.farm.measure import Measured, measure
 from hil.farm.recovery import Journal
 from hil.gate.baseline import Baseline
-from hil.gate.judge import judge
+from hil.gate.review import review
 from hil.gate.verdict import Metric, Status
 from hil.measurement import Measurement
 from hil.paths import asset_folder
@@ -81,14 +81,13 @@ def _evaluate(
     farm: Farm, job: Job, progress: Progress, update: bool, journal: Journal, found: dict[str, Any]
 ) -> Measured:
     """Fills `found` with the result's fields as they become known."""
-    benchmark, tuning = job.benchmark, job.tuning
-    if benchmark.needs_fetching:
+    if job.benchmark.needs_fetching:
         raise InputError(f"its model is not in {asset_folder()}. Run `hil fetch`.")
-    path = baseline_path(benchmark.folder, job.target.label, job.target.runtime.name)
+    path = job.baseline_path
     baseline = found["baseline"] = baseline_to_replace(path) if update else read_baseline(path)
 
     def regressions(measurement: Measurement) -> set[Metric]:
-        verdicts = judge(measurement, None if update else baseline, tuning.tolerance, tuning.budget)
+        verdicts = job.judge(measurement, None if update else baseline)
         return {metric for metric in verdicts if verdicts[metric].status is Status.REGRESSED}
 
     trust_stored = not (update and has_wheel())
@@ -97,17 +96,20 @@ def _evaluate(
     )
     measurement = measured.measurement
     found |= {"measurement": measurement, "expected": measured.expected}
-    verdicts = found["verdicts"] = judge(measurement, baseline, tuning.tolerance, tuning.budget)
-    reasons = [verdict.summary for verdict in verdicts.values() if not verdict.can_be_accepted]
-    if update and reasons:
-        found["refusal"] = "; ".join(reasons)
-    elif update:
+    found["verdicts"] = job.judge(measurement, baseline)
+    if update:
         accepted = Baseline.of(measurement, baseline)
-        found |= {
-            "recorded": True,
-            "baseline": accepted,
-            "verdicts": judge(measurement, accepted, tuning.tolerance, tuning.budget),
-        }
+        verdicts = job.judge(measurement, accepted)
+        if reasons := [v.summary for v in verdicts.values() if not v.can_be_accepted]:
+            found["refusal"] = "; ".join(reasons)
+        else:
+            changes = review(baseline, measurement)
+            found |= {
+                "recorded": True,
+                "baseline": accepted,
+                "verdicts": verdicts,
+                "changes": changes,
+            }
     return measured
 
 

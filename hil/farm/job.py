@@ -2,10 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from hil.errors import InputError
+from hil.gate.baseline import Baseline
+from hil.gate.judge import judge
+from hil.gate.verdict import Metric, Unjudged, Verdict
+from hil.measurement import Measurement
 from hil.project import Project, Target
 from hil.runtimes import OWN
+from hil.store.baselines import baseline_path
 from hil.text import suggestion
 from hil.workload.benchmark import FILE_NAME, Benchmark, Tuning
 
@@ -16,6 +22,8 @@ class Job:
     target: Target
     samples: int | None = None
     """Overrides the benchmark's own number."""
+    may_lack: frozenset[Metric] = frozenset()
+    """The metrics that the user has agreed to go without."""
 
     def __post_init__(self) -> None:
         if self.benchmark.definition.firmware:
@@ -33,6 +41,19 @@ class Job:
     def key(self) -> tuple[object, ...]:
         return self.benchmark.folder, self.target.label, self.target.runtime.name
 
+    @property
+    def baseline_path(self) -> Path:
+        return baseline_path(self.benchmark.folder, self.target.label, self.target.runtime.name)
+
+    def judge(self, measurement: Measurement, baseline: Baseline | None) -> dict[Metric, Verdict]:
+        tuning = self.tuning
+        verdicts = judge(measurement, baseline, tuning.tolerance, tuning.budget, self.may_lack)
+        if self.benchmark.definition.budget.latency_ms and tuning.budget.latency_ms is None:
+            reason = "it is for a chip, and this is the host"
+            gap = Unjudged(what="budget.latency_ms", reason=reason, asked=True)
+            verdicts[Metric.LATENCY] = verdicts[Metric.LATENCY].with_unjudged([gap])
+        return verdicts
+
     def __str__(self) -> str:
         return f"{self.benchmark.name} on {self.target.label} ({self.target.runtime.name})"
 
@@ -43,6 +64,7 @@ def select_jobs(
     targets: Sequence[Target],
     names: Collection[str] = (),
     samples: int | None = None,
+    may_lack: frozenset[Metric] = frozenset(),
 ) -> list[Job]:
     """Each benchmark on each target that it is for. `names` overrides hil.toml's choice."""
     for benchmark in benchmarks:
@@ -51,11 +73,19 @@ def select_jobs(
     for target in targets:
         chosen = names or project.benchmarks_for(target.board.name)
         jobs += [
-            Job(benchmark, target, samples)
+            Job(benchmark, target, samples, may_lack)
             for benchmark in benchmarks
             if (chosen is None or benchmark.name in chosen)
             and benchmark.runs_on(target.board.name, target.runtime.name)
         ]
+    # The host has no flash or RAM to measure. That is no gap when a chip of this run judges them.
+    on_chips = {job.benchmark.folder for job in jobs if not job.target.board.is_host}
+    jobs = [
+        replace(job, may_lack=may_lack | {Metric.FLASH, Metric.RAM})
+        if job.target.board.is_host and job.benchmark.folder in on_chips
+        else job
+        for job in jobs
+    ]
     return list({job.key: job for job in jobs}.values())
 
 

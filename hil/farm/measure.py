@@ -16,14 +16,15 @@ from hil.farm.boot import boot
 from hil.farm.capture import capture
 from hil.farm.devices import Farm
 from hil.farm.job import Job
+from hil.farm.outcomes import sample_fields
 from hil.farm.recovery import Attempts, Journal, Remedy, Work
-from hil.farm.reference import Check, check_outputs
+from hil.farm.reference import check_outputs
 from hil.farm.samples import prepare_samples
 from hil.gate.confirm import confirm
 from hil.gate.verdict import Metric
 from hil.logs.frames import Frames
 from hil.logs.harness import parse_harness_log
-from hil.measurement import Latency, LayerResult, Measurement, SampleResult
+from hil.measurement import Latency, LayerResult, Measurement
 from hil.progress import Progress, silent
 from hil.store.baselines import read_expected
 from hil.text import digest
@@ -120,7 +121,7 @@ def _measuring(job: Job, progress: Progress, log: bytearray, trust_stored: bool)
         tolerance = tuning.tolerance.outputs
         check = check_outputs(harness, dataset.samples, outputs, known, tolerance, progress)
         expected = {inputs[at]: want for at, want in (check.digests or {}).items()}
-        quality = _quality(dataset, scorer, inputs, outputs, check)
+        quality = sample_fields(model, dataset, scorer, inputs, outputs, check)
         return Measured(_measurement(job, harness, quality), expected, model, dataset)
 
     return work
@@ -152,46 +153,17 @@ def _memory(image: Image, frames: Frames) -> dict[str, object]:
         raise SubjectError(
             f"stack overflow: all {stack:,} bytes were used. Raise the board's stack."
         )
+    harness = image.sizes.harness
+    if harness:
+        own_stack = frames.value("stack", "harness") or 0
+        harness = harness.model_copy(update={"ram_bytes": harness.ram_bytes + own_stack})
     return figures | {
+        "harness": harness,
         "stack_bytes": stack,
         "flash_bytes": image.sizes.flash_bytes,
         "ram_bytes": image.sizes.static_ram_bytes + arena + stack,
         "flash_symbols": image.sizes.flash_symbols,
         "ram_symbols": image.sizes.ram_symbols,
-    }
-
-
-def _quality(
-    dataset: Dataset,
-    scorer: Scorer,
-    inputs: list[str],
-    outputs: list[tuple[bytes, ...]],
-    check: Check,
-) -> dict[str, Any]:
-    """The fields of a measurement that are about its samples."""
-    samples = [
-        SampleResult(name=sample.name, matches=matches, input_digest=key)
-        if sample.label is None or dataset.kind != "classes"
-        else SampleResult(
-            name=sample.name,
-            matches=matches,
-            input_digest=key,
-            label=dataset.classes[sample.label],
-            answer=scorer.answer(got),
-        )
-        for sample, key, got, matches in zip(
-            dataset.samples, inputs, outputs, check.matches, strict=True
-        )
-    ]
-    scores = scorer.scores(outputs)
-    return {
-        "samples": samples,
-        "scores": scores,
-        "scored_on": digest(repr([s.name for s in samples]).encode(), length=8) if scores else "",
-        "unscored": dataset.lacks,
-        "is_subset": dataset.is_subset,
-        "reference_notes": check.notes,
-        "outputs": outputs,
     }
 
 

@@ -8,6 +8,7 @@ from hil.farm.log_figures import log_figures
 from hil.files import read_bytes
 from hil.gate.baseline import Baseline
 from hil.gate.judge import judge
+from hil.gate.review import Change, review
 from hil.gate.verdict import Metric, Verdict
 from hil.logs.frames import Frames
 from hil.logs.parse import parse_log
@@ -40,13 +41,15 @@ def gate_log(
     run: str | None = None,
     *,
     update: bool = False,
-) -> dict[Metric, Verdict]:
-    """Judge the figures that the log has, or with `update` make them the baseline."""
+) -> tuple[dict[Metric, Verdict], tuple[Change, ...]]:
+    """Judge the log's figures. With `update`, make them the baseline and return the changes."""
     baseline = read_baseline(baseline_file)
     figures = log_figures(frames, run)
     measurement = Measurement(benchmark="", board="", runtime=OWN.name, build_id="", **figures)
-    verdicts = judge(measurement, baseline, tuning.tolerance, tuning.budget)
+    # No log has these, so a benchmark's budgets for them are for its runs on a device.
+    limits = tuning.tolerance, tuning.budget, (Metric.FLASH, Metric.RAM)
+    verdicts = judge(measurement, baseline, *limits)
     if update and all(verdict.can_be_accepted for verdict in verdicts.values()):
         write_stored(baseline_file, accepted := Baseline.of(measurement))
-        return judge(measurement, accepted, tuning.tolerance, tuning.budget)
-    return verdicts
+        return judge(measurement, accepted, *limits), review(baseline, measurement)
+    return verdicts, ()

@@ -1,39 +1,146 @@
 """The accepted measurement."""
 
-from typing import Literal, Self
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
-from hil.measurement import LayerResult, Measurement, Score
+from hil.measurement import HarnessShare, LayerResult, Measurement, SampleResult, Score
 from hil.schema import Schema
 from hil.units import Unit
 
 
-class Baseline(Schema):
-    """It holds no date or machine name, so recording the same result again changes no byte."""
+class ScoreSet(Schema):
+    """The scores that one choice of samples gave."""
 
-    format: Literal[1] = 1
-    unit: Unit
-    clock_hz: int | None = None
+    scores: dict[str, Score]
+    scored_on: str = ""
+    scored_content: str = ""
+
+    def is_of(self, measurement: Measurement) -> bool:
+        """Say whether the measurement scored the same samples. Format 1 knows only their names."""
+        if self.scored_content and measurement.scored_content:
+            return self.scored_content == measurement.scored_content
+        return self.scored_on == measurement.scored_on
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """The labelled samples of a run, set against those of a baseline."""
+
+    pairs: list[tuple[SampleResult, bool]]
+    """Each sample that both have, and whether the baseline got it right."""
+    new: list[SampleResult]
+    absent: list[str]
+    """The names of the baseline's samples that did not run."""
+
+    @property
+    def now_wrong(self) -> list[SampleResult]:
+        return [sample for sample, was_right in self.pairs if was_right and not sample.is_right]
+
+    @property
+    def now_right(self) -> list[SampleResult]:
+        return [sample for sample, was_right in self.pairs if sample.is_right and not was_right]
+
+
+class Baseline(Schema):
+    """It holds no date or machine name, so recording the same result again changes no byte.
+
+    The file has the fields in this order, so that a diff begins with what a reviewer wants.
+    """
+
+    format: Literal[1, 2] = 2
     latency: int
+    unit: Unit
+    accuracy: float | None = None
+    """The share of `samples` that are right. Like the next field, it is there for the reader."""
+    right: str = ""
     arena_bytes: int | None = None
-    stack_bytes: int | None = None
     flash_bytes: int | None = None
     ram_bytes: int | None = None
+    scores: dict[str, Score] = {}
+    stack_bytes: int | None = None
+    clock_hz: int | None = None
+    harness: HarnessShare | None = None
     layers: tuple[LayerResult, ...] = ()
     flash_symbols: dict[str, int] = {}
     ram_symbols: dict[str, int] = {}
-    samples: dict[str, bool] = {}
-    """Whether each labelled sample was right."""
-    scores: dict[str, Score] = {}
-    scored_on: str = ""
     provenance: dict[str, str] = {}
+    scored_on: str = ""
+    scored_content: str = ""
+    subset_scores: dict[str, ScoreSet] = {}
+    """The scores of subsets that were recorded after `scores`, by their number of samples."""
+    samples: dict[str, bool] = {}
+    """Whether each labelled sample was right, by its name."""
+    sample_ids: dict[str, str] = {}
 
     @classmethod
     def of(cls, measurement: Measurement, previous: "Baseline | None" = None) -> Self:
-        """A subset leaves the other samples of `previous` in place, if the model is the same."""
-        samples = {s.name: s.is_right for s in measurement.samples if s.label is not None}
-        model = measurement.provenance.get("model")
-        if previous and measurement.is_subset and previous.provenance.get("model") == model:
-            samples = previous.samples | samples
-        shared = cls.model_fields.keys() & Measurement.model_fields.keys() - {"latency", "samples"}
-        figures = {key: getattr(measurement, key) for key in shared}
-        return cls(latency=measurement.latency.median, samples=samples, **figures)
+        """Make a measurement the baseline. What it did not run is kept from `previous`."""
+        labelled = [sample for sample in measurement.samples if sample.label is not None]
+        shared = cls.model_fields.keys() & Measurement.model_fields.keys()
+        fields: dict[str, Any] = {key: getattr(measurement, key) for key in shared} | {
+            "latency": measurement.latency.median,
+            "harness": measurement.harness and measurement.harness.without_symbols(),
+            "samples": {sample.name: sample.is_right for sample in labelled},
+            "sample_ids": {sample.name: sample.id for sample in labelled if sample.id},
+        }
+        if previous and measurement.is_subset:
+            fields |= previous._samples_kept(measurement, fields)
+            fields |= previous._scores_kept(measurement)
+        if count := len(fields["samples"]):
+            right = sum(fields["samples"].values())
+            fields |= {"accuracy": round(right / count, 4), "right": f"{right:,} of {count:,}"}
+        return cls(**fields)
+
+    @property
+    def scored_count(self) -> int:
+        """How many samples are behind `scores`."""
+        count = self.provenance.get("samples", "").partition(" ")[0]
+        return int(count) if count.isdecimal() else 0
+
+    def scores_like(self, measurement: Measurement) -> ScoreSet:
+        """Return the stored scores that come nearest to the measurement's samples."""
+        own = ScoreSet(
+            scores=self.scores, scored_on=self.scored_on, scored_content=self.scored_content
+        )
+        return self.subset_scores.get(str(len(measurement.samples)), own)
+
+    def pair(self, measurement: Measurement) -> Pairing:
+        """Match samples by content and label, or by name where either side lacks those."""
+        labelled = [sample for sample in measurement.samples if sample.label is not None]
+        names_by_id = defaultdict(list)
+        for name in self.samples:
+            names_by_id[self.sample_ids.get(name)].append(name)
+        left, pairs, new = dict(self.samples), [], []
+        for sample in labelled:
+            alike = names_by_id[sample.id]
+            while alike and alike[-1] not in left:
+                alike.pop()
+            goes_by_name = not (sample.id and sample.name in self.sample_ids)
+            name = alike.pop() if alike else sample.name if goes_by_name else ""
+            if name in left:
+                pairs.append((sample, left.pop(name)))
+            else:
+                new.append(sample)
+        return Pairing(pairs, new, list(left))
+
+    def _samples_kept(self, measurement: Measurement, own: dict[str, Any]) -> dict[str, Any]:
+        absent = self.pair(measurement).absent
+        if not measurement.may_have(len(absent)):
+            return {}
+        return {
+            key: {name: stored[name] for name in absent if name in stored} | own[key]
+            for key, stored in (("samples", self.samples), ("sample_ids", self.sample_ids))
+        }
+
+    def _scores_kept(self, measurement: Measurement) -> dict[str, Any]:
+        count = 0 if measurement.is_seeded else len(measurement.samples)
+        if not (self.scores and count < self.scored_count):
+            return {}
+        if not measurement.may_have(self.scored_count - count):
+            return {}
+        own = ScoreSet(**{key: getattr(measurement, key) for key in ScoreSet.model_fields})
+        return {key: getattr(self, key) for key in ScoreSet.model_fields} | {
+            "subset_scores": self.subset_scores | ({str(count): own} if own.scores else {}),
+            "provenance": measurement.provenance | {"samples": self.provenance["samples"]},
+        }

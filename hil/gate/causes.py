@@ -4,9 +4,9 @@ import difflib
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
-from hil.gate.baseline import Baseline
+from hil.gate.baseline import Baseline, Pairing
 from hil.gate.verdict import Metric
-from hil.measurement import LayerResult, Measurement, SampleResult
+from hil.measurement import LayerResult, Measurement
 from hil.text import some_of
 
 LayerPair = tuple[LayerResult | None, LayerResult | None]
@@ -54,6 +54,13 @@ def symbol_changes(before: Mapping[str, int], after: Mapping[str, int]) -> dict[
     return {name: after.get(name, 0) - before.get(name, 0) for name in sorted({*before, *after})}
 
 
+def _users_symbols(
+    before: Mapping[str, int], after: Mapping[str, int], measurement: Measurement
+) -> dict[str, int]:
+    ours = measurement.harness.symbols if measurement.harness else ()
+    return {name: size for name, size in symbol_changes(before, after).items() if name not in ours}
+
+
 def _culprits(changes: Mapping[str, int], total: float) -> list[str]:
     """The largest changes in the direction of `total`."""
     ranked = sorted(changes.items(), key=lambda item: -item[1] / total)[:MAX_CULPRITS]
@@ -69,7 +76,7 @@ def latency_causes(baseline: Baseline, measurement: Measurement, total: float) -
 
 
 def flash_causes(baseline: Baseline, measurement: Measurement, total: float) -> list[str]:
-    symbols = symbol_changes(baseline.flash_symbols, measurement.flash_symbols)
+    symbols = _users_symbols(baseline.flash_symbols, measurement.flash_symbols, measurement)
     weights = _layer_changes(baseline, measurement, "weight_bytes")
     symbols["the model's other data"] = symbols.pop("(model)", 0) - sum(weights.values())
     return _culprits(
@@ -82,7 +89,8 @@ def ram_causes(baseline: Baseline, measurement: Measurement, total: float) -> li
         "the arena": (measurement.arena_bytes or 0) - (baseline.arena_bytes or 0),
         "the stack": (measurement.stack_bytes or 0) - (baseline.stack_bytes or 0),
     }
-    return _culprits(parts | symbol_changes(baseline.ram_symbols, measurement.ram_symbols), total)
+    symbols = _users_symbols(baseline.ram_symbols, measurement.ram_symbols, measurement)
+    return _culprits(parts | symbols, total)
 
 
 def arena_causes(baseline: Baseline, measurement: Measurement, total: float) -> list[str]:
@@ -112,10 +120,9 @@ BY_METRIC = {
 }
 
 
-def flipped_samples(baseline: Baseline, samples: Sequence[SampleResult]) -> list[str]:
-    flipped = [sample for sample in samples if baseline.samples[sample.name] != sample.is_right]
-    wrong = [f"{s.name} ({s.label}, taken for {s.answer})" for s in flipped if not s.is_right]
-    right = [sample.name for sample in flipped if sample.is_right]
+def flipped_samples(pairing: Pairing) -> list[str]:
+    wrong = [f"{s.name} ({s.label}, taken for {s.answer})" for s in pairing.now_wrong]
+    right = [sample.name for sample in pairing.now_right]
     groups = (("now wrong", wrong), ("now right", right))
     return [f"{title}: {some_of(names, MAX_FLIPS)}" for title, names in groups if names]
 

@@ -4,8 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hil.gate import statistics
 from hil.gate.limits import Tolerance
-from hil.gate.verdict import Metric, Status, Verdict
+from hil.gate.verdict import Metric, Status, Unjudged, Verdict
+
+NO_BASELINE = "it has no baseline yet"
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,18 @@ class Comparison:
     """Why the baseline cannot be compared."""
     explain: Callable[[float], list[str]] = lambda change: []
     name: str = ""
-    """Which score it is."""
+    """The name of the score, unless it is the share of samples that are right."""
     is_share: bool = False
     more_is_better: bool = False
+    count: int | None = None
+    basis: str = ""
+    is_basis_news: bool = False
+    p_value: float | None = None
+    """If it is set, it decides in place of the tolerance."""
+
+    @property
+    def noun(self) -> str:
+        return self.name or self.metric.noun
 
     def show(self, value: float, with_unit: bool = True) -> str:
         if self.unit:
@@ -38,6 +50,8 @@ class Comparison:
 
     def show_tolerance(self) -> str:
         assert self.tolerance is not None
+        if self.p_value is not None:
+            return f"p > {statistics.LEVEL:g}"
         relative, absolute = self.tolerance.relative, self.tolerance.absolute
         amount = f"{100 * absolute:g} points" if self.is_share else self.show(absolute)
         parts = [f"{100 * relative:g}%"] if relative else []
@@ -55,17 +69,26 @@ class Comparison:
 
 
 def decide(c: Comparison) -> Verdict:
-    status, summary, details, allowance = Status.PASSED, "", [], None
+    status, summary, details, allowance, gaps = Status.PASSED, "", [], None, []
     if c.obstacle:
-        status, summary = Status.NOT_COMPARABLE, f"is not comparable: {c.obstacle}"
+        status, summary = Status.NOT_COMPARABLE, Status.NOT_COMPARABLE.phrase(c.obstacle)
+        gaps.append(Unjudged(what=c.noun, reason=c.obstacle))
     elif c.tolerance and c.before is None:
         status, summary = Status.NO_BASELINE, f"has no baseline (measured {c.show(c.value)})"
+        gaps.append(Unjudged(what=c.noun, reason=NO_BASELINE))
     elif c.tolerance and c.before is not None:
         now = c.value if c.now is None else c.now
-        allowance = c.tolerance.allowance(c.before)
-        if abs(worse := c.worsening(now - c.before)) > round(allowance, 9):
+        worse = c.worsening(now - c.before)
+        if c.p_value is None:
+            allowance = c.tolerance.allowance(c.before)
+            has_changed = abs(worse) > round(allowance, 9)
+        else:
+            has_changed = c.p_value <= statistics.LEVEL
+        if has_changed:
             status = Status.REGRESSED if worse > 0 else Status.IMPROVED
             summary, details = f"{status} {c.show_change(c.before, now)}", c.explain(now - c.before)
+    elif c.budget is None:
+        status = Status.NOT_APPLICABLE
 
     over_budget = c.budget is not None and c.worsening(c.value - c.budget) > 0
     if over_budget and c.budget is not None:
@@ -79,11 +102,16 @@ def decide(c: Comparison) -> Verdict:
         is_share=c.is_share,
         more_is_better=c.more_is_better,
         status=status,
-        value=c.value if c.now is None else c.now,
+        value=c.value,
+        count=c.count,
+        compared=None if c.now == c.value else c.now,
         baseline=None if c.obstacle else c.before,
         allowance=allowance,
         budget=c.budget,
         over_budget=over_budget,
-        summary=f"{c.name or c.metric.noun} {summary}" if summary else "",
-        details=tuple(details),
+        summary=f"{c.noun} {summary}" if summary else "",
+        details=(*details, c.basis) if summary and c.basis else tuple(details),
+        basis=c.basis,
+        is_basis_news=c.is_basis_news,
+        unjudged=tuple(gaps),
     )

@@ -1,12 +1,15 @@
 """From a measurement, a baseline and limits to verdicts."""
 
+from collections.abc import Collection
+
 from hil.errors import FarmError
 from hil.gate import causes
 from hil.gate.baseline import Baseline
 from hil.gate.comparison import Comparison, decide
 from hil.gate.limits import Budgets, Tolerance, Tolerances, default_tolerances
 from hil.gate.quality import judge_quality
-from hil.gate.verdict import Metric, Status, Verdict
+from hil.gate.sizes import judge_size
+from hil.gate.verdict import Metric, Status, Unjudged, Verdict
 from hil.measurement import Measurement
 from hil.text import counted, some_of
 from hil.units import Unit
@@ -15,25 +18,37 @@ _SIZES = (Metric.ARENA, Metric.FLASH, Metric.RAM)
 
 
 def judge(
-    measurement: Measurement, baseline: Baseline | None, tolerances: Tolerances, budgets: Budgets
+    measurement: Measurement,
+    baseline: Baseline | None,
+    tolerances: Tolerances,
+    budgets: Budgets,
+    may_lack: Collection[Metric] = (),
 ) -> dict[Metric, Verdict]:
-    """Raises FarmError when the runs are too scattered for a latency verdict to mean anything."""
-    tolerances = default_tolerances(measurement.unit).overridden_by(tolerances)
-    if (limit := tolerances.latency) and limit.absolute < measurement.latency.resolution:
+    """Give each metric a verdict, which also lists what it could not judge.
+
+    `may_lack` has the metrics that the user has agreed to go without in this run. Raises FarmError
+    when the runs are too scattered for a latency verdict to mean anything.
+    """
+    limits = default_tolerances(measurement.unit).overridden_by(tolerances)
+    if (limit := limits.latency) and limit.absolute < measurement.latency.resolution:
         limit = limit.model_copy(update={"absolute": measurement.latency.resolution})
-        tolerances = tolerances.model_copy(update={"latency": limit})
-    _check_spread(measurement, tolerances.latency)
-    comparisons = {
-        Metric.LATENCY: _latency(measurement, baseline, tolerances, budgets),
-        Metric.ACCURACY: judge_quality(measurement, baseline, tolerances, budgets),
-        **{m: _size(m, measurement, baseline, tolerances, budgets) for m in _SIZES},
+    _check_spread(measurement, limit)
+    verdicts = {
+        Metric.LATENCY: _latency(measurement, baseline, limit, budgets),
+        Metric.ACCURACY: judge_quality(
+            measurement, baseline, tolerances, budgets, Metric.ACCURACY in may_lack
+        ),
+        **{m: judge_size(m, measurement, baseline, limits, budgets, m in may_lack) for m in _SIZES},
+        Metric.OUTPUTS: judge_outputs(measurement, baseline),
     }
+    for metric in (*_SIZES, Metric.OUTPUTS):
+        verdict = verdicts[metric]
+        if getattr(tolerances, metric) and verdict.status is Status.NOT_APPLICABLE:
+            reason = "it has a tolerance, but this run does not measure it"
+            gap = Unjudged(what=metric.noun, reason=reason, asked=metric in may_lack)
+            verdicts[metric] = verdict.with_unjudged([gap])
     changes = causes.what_changed(baseline, measurement) if baseline else []
     context = (f"what changed: {'; '.join(changes) or 'nothing that hil records'}",)
-    verdicts = {
-        metric: decide(comparison) if isinstance(comparison, Comparison) else comparison
-        for metric, comparison in comparisons.items()
-    } | {Metric.OUTPUTS: _outputs(measurement)}
     return {
         metric: verdict.model_copy(update={"details": verdict.details + context})
         if baseline and verdict.status in (Status.REGRESSED, Status.IMPROVED)
@@ -52,14 +67,19 @@ def _check_spread(measurement: Measurement, tolerance: Tolerance | None) -> None
         )
 
 
-def _latency_budget(measurement: Measurement, budgets: Budgets) -> float | None:
-    rate = measurement.tick_rate
-    limits = [
-        budgets.latency_instructions if measurement.unit is Unit.INSTRUCTIONS else None,
-        budgets.latency_cycles if measurement.unit is Unit.CYCLES else None,
-        budgets.latency_ms * rate / 1000 if rate and budgets.latency_ms is not None else None,
-    ]
-    return min((limit for limit in limits if limit is not None), default=None)
+def _latency_budgets(measurement: Measurement, budgets: Budgets) -> dict[str, float | None]:
+    """Return each budget that is set in the device's ticks, or None if it is in another unit."""
+    unit, rate = measurement.unit, measurement.tick_rate
+    ticks_in_one = {
+        "latency_instructions": 1 if unit is Unit.INSTRUCTIONS else None,
+        "latency_cycles": 1 if unit is Unit.CYCLES else None,
+        "latency_ms": rate / 1000 if rate else None,
+    }
+    return {
+        key: ticks and budget * ticks
+        for key, ticks in ticks_in_one.items()
+        if (budget := getattr(budgets, key)) is not None
+    }
 
 
 def _clock(unit: Unit, clock_hz: int | None) -> str:
@@ -67,54 +87,72 @@ def _clock(unit: Unit, clock_hz: int | None) -> str:
 
 
 def _latency(
-    measurement: Measurement, baseline: Baseline | None, tolerances: Tolerances, budgets: Budgets
-) -> Comparison | Verdict:
-    value, budget = measurement.latency.median, _latency_budget(measurement, budgets)
-    if tolerances.latency is None and budget is None:
-        return Verdict(metric=Metric.LATENCY, status=Status.NOT_APPLICABLE, value=value)
-    figures = (Metric.LATENCY, measurement.unit, value, budget, tolerances.latency)
-    if baseline is None:
-        return Comparison(*figures)
-    if (baseline.unit, baseline.clock_hz) != (measurement.unit, measurement.clock_hz):
-        then, now = (_clock(side.unit, side.clock_hz) for side in (baseline, measurement))
-        return Comparison(*figures, obstacle=f"the baseline counts {then}, and the device {now}")
-    return Comparison(
-        *figures,
-        before=baseline.latency,
-        explain=lambda change: causes.latency_causes(baseline, measurement, change),
-    )
-
-
-def _size(
-    metric: Metric,
     measurement: Measurement,
     baseline: Baseline | None,
-    tolerances: Tolerances,
+    tolerance: Tolerance | None,
     budgets: Budgets,
-) -> Comparison | Verdict:
-    key = f"{metric}_bytes"
-    if (value := getattr(measurement, key)) is None:
-        if metric is Metric.ARENA and (budgets.arena_bytes or (baseline and baseline.arena_bytes)):
-            summary = "arena is not comparable: the log does not have it"
-            return Verdict(metric=metric, status=Status.NOT_COMPARABLE, summary=summary)
-        return Verdict(metric=metric, status=Status.NOT_APPLICABLE)
-    figures = (metric, "bytes", value, getattr(budgets, key), getattr(tolerances, metric))
-    if baseline is None:
-        return Comparison(*figures)
-    return Comparison(
-        *figures,
-        before=getattr(baseline, key),
-        explain=lambda change: causes.BY_METRIC[metric](baseline, measurement, change),
+) -> Verdict:
+    limits = _latency_budgets(measurement, budgets)
+    budget = min((limit for limit in limits.values() if limit is not None), default=None)
+    gaps = [
+        Unjudged(what=f"budget.{key}", reason=f"this device counts {measurement.unit}", asked=True)
+        for key, limit in limits.items()
+        if limit is None
+    ]
+    if tolerance is None:
+        reason = "this computer's time is gated only by a tolerance under [board.host]"
+        gaps.append(Unjudged(what="latency", reason=reason, asked=True))
+    figures = (Metric.LATENCY, measurement.unit, measurement.latency.median, budget, tolerance)
+    if baseline is None or (tolerance is None and budget is None):
+        comparison = Comparison(*figures)
+    elif (baseline.unit, baseline.clock_hz) != (measurement.unit, measurement.clock_hz):
+        then, now = (_clock(side.unit, side.clock_hz) for side in (baseline, measurement))
+        obstacle = f"the baseline counts {then}, and the device {now}"
+        comparison = Comparison(*figures, obstacle=obstacle)
+    else:
+        comparison = Comparison(
+            *figures,
+            before=baseline.latency,
+            explain=lambda change: causes.latency_causes(baseline, measurement, change),
+        )
+    return decide(comparison).with_unjudged(gaps)
+
+
+def judge_outputs(measurement: Measurement, baseline: Baseline | None) -> Verdict:
+    """A NaN is no answer, even when the reference gives the same one."""
+    samples = measurement.samples
+    if not (names := [sample.name for sample in samples if sample.nans]):
+        return _against_reference(measurement)
+    amount = f"{len(names):,} of {counted(len(samples), 'sample')}"
+    # Seeded inputs can lie outside a sound model's range, as a negative one does for a logarithm.
+    is_known = not baseline or baseline.provenance.get("model") == measurement.provenance.get(
+        "model"
+    )
+    if measurement.is_seeded and is_known and all(sample.nans != "all" for sample in samples):
+        reason = f"some values are NaN on {amount}. Give it [data] in place of seeded inputs"
+        gap = Unjudged(what="outputs", reason=reason, asked=True)
+        return _against_reference(measurement).with_unjudged([gap])
+    return Verdict(
+        metric=Metric.OUTPUTS,
+        status=Status.REGRESSED,
+        value=len(names),
+        summary=f"outputs are NaN or infinite on {amount}",
+        details=(*measurement.reference_notes, f"samples: {some_of(names)}"),
     )
 
 
-def _outputs(measurement: Measurement) -> Verdict:
+def _against_reference(measurement: Measurement) -> Verdict:
     count, notes = measurement.mismatches, measurement.reference_notes
     if not measurement.samples:
         return Verdict(metric=Metric.OUTPUTS, status=Status.NOT_APPLICABLE)
     if count is None:
-        summary = f"outputs have no reference: {'; '.join(notes)}"
-        return Verdict(metric=Metric.OUTPUTS, status=Status.NO_REFERENCE, summary=summary)
+        reason = "; ".join(notes)
+        return Verdict(
+            metric=Metric.OUTPUTS,
+            status=Status.NO_REFERENCE,
+            summary=f"outputs have no reference: {reason}",
+            unjudged=(Unjudged(what="outputs", reason=reason),),
+        )
     if count == 0:
         return Verdict(metric=Metric.OUTPUTS, status=Status.PASSED, value=0)
     names = [sample.name for sample in measurement.samples if sample.matches is False]

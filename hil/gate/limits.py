@@ -30,6 +30,15 @@ def _points(value: object) -> dict[str, Any]:
     raise ValueError('write it in points, as in "0.5 points"')
 
 
+def _accuracy_tolerance(value: object) -> dict[str, Any]:
+    if isinstance(value, str) and value.strip().lower() == "significant":
+        return {"significant": True}
+    try:
+        return _points(value)
+    except ValueError as error:
+        raise ValueError(f'{error}, or as "significant"') from None
+
+
 def _score_tolerance(value: object) -> object:
     if isinstance(value, str) and "point" in value.lower():
         return _points(value)
@@ -67,17 +76,30 @@ class Tolerance(Schema):
         return {"absolute": value} if isinstance(value, int) else value
 
     def allowance(self, baseline: float) -> float:
-        return max(self.relative * baseline, self.absolute)
+        return max(self.relative * abs(baseline), self.absolute)
+
+
+class AccuracyTolerance(Tolerance):
+    significant: bool = False
+    """Whether the paired test on the flipped samples decides, in place of the amounts."""
 
 
 class _Overridable(Schema):
     def overridden_by(self, other: Self) -> Self:
-        return self.model_copy(update={key: value for key, value in other if value is not None})
+        """Take each limit that `other` sets. Those of scores are taken one by one."""
+        changes = {
+            key: (getattr(self, key) or {}) | value if isinstance(value, dict) else value
+            for key, value in other
+            if value is not None
+        }
+        return self.model_copy(update=changes)
 
 
 class Tolerances(_Overridable):
     latency: Tolerance | None = None
-    accuracy: Annotated[Tolerance | None, pydantic.BeforeValidator(_points)] = None
+    accuracy: Annotated[AccuracyTolerance | None, pydantic.BeforeValidator(_accuracy_tolerance)] = (
+        None
+    )
     arena: Tolerance | None = None
     flash: Tolerance | None = None
     ram: Tolerance | None = None
@@ -100,9 +122,12 @@ class Budgets(_Overridable):
     arena_bytes: pydantic.NonNegativeInt | None = None
     flash_bytes: pydantic.NonNegativeInt | None = None
     ram_bytes: pydantic.NonNegativeInt | None = None
-    scores: dict[str, Annotated[float, pydantic.BeforeValidator(_amount)]] | None = None
+    scores: dict[str, Annotated[pydantic.FiniteFloat, pydantic.BeforeValidator(_amount)]] | None = (
+        None
+    )
 
 
+SHARES = Tolerance.model_construct(relative=0, absolute=0.005)
 OTHER_SCORES = Tolerance.model_construct(relative=0.01, absolute=0)
 FLOAT_OUTPUTS = Tolerance.model_construct(relative=1e-4, absolute=1e-5)
 
@@ -111,4 +136,4 @@ def default_tolerances(unit: Unit) -> Tolerances:
     """The host's time depends on all else that it is doing, so by default it has no tolerance."""
     latency = {Unit.INSTRUCTIONS: "0.1%", Unit.NANOSECONDS: None}.get(unit, "1%")
     sizes = {"arena": 0, "flash": "1%", "ram": "1%"}
-    return Tolerances.model_validate({"accuracy": "0.5 points", "latency": latency, **sizes})
+    return Tolerances.model_validate({"latency": latency, **sizes})

@@ -1,107 +1,143 @@
-"""The verdict on accuracy: the worst of those on each score."""
+"""The verdict on accuracy: the worst of those on each score, with all that could not be judged."""
 
 from dataclasses import replace
 
 from hil.errors import InputError
-from hil.gate import causes
+from hil.gate.accuracy import budget_on_subset, judge_accuracy
 from hil.gate.baseline import Baseline
 from hil.gate.comparison import Comparison, decide
-from hil.gate.limits import OTHER_SCORES, Budgets, Tolerances
-from hil.gate.verdict import Metric, Status, Verdict
-from hil.measurement import Measurement, Score, share_right
-from hil.text import suggestion
+from hil.gate.limits import OTHER_SCORES, SHARES, Budgets, Tolerances
+from hil.gate.verdict import Metric, Status, Unjudged, Verdict
+from hil.measurement import Measurement
+from hil.text import some_of, suggestion
 
 
 def judge_quality(
-    measurement: Measurement, baseline: Baseline | None, tolerances: Tolerances, budgets: Budgets
-) -> Verdict:
-    scores = measurement.scores
-    if measurement.unscored:
-        summary = f"accuracy has no reference: {measurement.unscored}"
-        return Verdict(metric=Metric.ACCURACY, status=Status.NO_REFERENCE, summary=summary)
-    limited = {*(tolerances.scores or ()), *(budgets.scores or ())}
-    for name in limited - scores.keys() if scores and not measurement.is_subset else ():
-        raise InputError(f"benchmark.toml: no score is called {name}. {suggestion(name, scores)}")
-    comparisons = [
-        _score(name, scores[name], measurement, baseline, tolerances, budgets) for name in scores
-    ]
-    if (share := share_right(measurement.samples)) is not None:
-        comparisons.insert(0, _samples_right(share, measurement, baseline, tolerances, budgets))
-    verdicts = [decide(comparison) for comparison in comparisons]
-    has_figure = measurement.accuracy is not None
-    if (budgets.accuracy is not None and not has_figure) or (budgets.scores and not scores):
-        verdicts.append(_not_comparable("it has a budget, but no sample has a label"))
-    # Labels or a line of a log that go missing must not turn the gate off.
-    if baseline and not measurement.is_subset:
-        if lost := baseline.scores.keys() - scores.keys():
-            verdicts.append(_not_comparable(f"the baseline has {min(lost)}, and this run has not"))
-        elif baseline.samples and not has_figure:
-            verdicts.append(_not_comparable("the baseline has labels, and this run has none"))
-    if not verdicts:
-        return Verdict(metric=Metric.ACCURACY, status=Status.NOT_APPLICABLE)
-    worst, *others = sorted(
-        verdicts, key=lambda v: (list(Status).index(v.status), not v.over_budget)
-    )
-    also = [
-        verdict.summary for verdict in others if verdict.status is worst.status and verdict.summary
-    ]
-    return worst.model_copy(update={"details": (*worst.details, *also)})
-
-
-def _not_comparable(reason: str) -> Verdict:
-    summary = f"accuracy is not comparable: {reason}"
-    return Verdict(metric=Metric.ACCURACY, status=Status.NOT_COMPARABLE, summary=summary)
-
-
-def _samples_right(
-    share: float,
     measurement: Measurement,
     baseline: Baseline | None,
     tolerances: Tolerances,
     budgets: Budgets,
-) -> Comparison:
-    alone = Comparison(
-        Metric.ACCURACY,
-        "",
-        share,
-        budgets.accuracy,
-        tolerances.accuracy,
-        is_share=True,
-        more_is_better=True,
+    may_lack_data: bool,
+) -> Verdict:
+    """`tolerances` are those that the user gave, so that one with nothing to hold can be named."""
+    promises = _promises(baseline, tolerances, budgets)
+    if measurement.unscored:
+        # A benchmark that was accepted without its data is gated on all else.
+        asked = measurement.lacks_data and (may_lack_data or not promises)
+        gap = Unjudged(what="accuracy", reason=measurement.unscored, asked=asked)
+        verdict = Verdict(metric=Metric.ACCURACY, status=Status.NOT_APPLICABLE)
+        return verdict.with_unjudged([gap], Status.NO_REFERENCE)
+
+    verdicts = [_score(n, measurement, baseline, tolerances, budgets) for n in measurement.scores]
+    measured = set(measurement.scores)
+    if any(sample.label is not None for sample in measurement.samples):
+        verdicts.insert(0, _samples_right(measurement, baseline, tolerances, budgets))
+        measured.add("accuracy")
+    elif "accuracy" in measured and tolerances.accuracy and tolerances.accuracy.significant:
+        promises["the paired test"] = ["a tolerance"]
+    elif any(score.is_share for score in measurement.scores.values()):
+        # The tolerance of accuracy is that of every share, so it has something to hold.
+        promises["accuracy"] = [p for p in promises.get("accuracy", []) if p != "a tolerance"]
+    known = {*measured, *measurement.scores_left_out, *(baseline.scores if baseline else ())}
+    for name in sorted({*(tolerances.scores or ()), *(budgets.scores or ())} - known):
+        if measured:
+            raise InputError(
+                f"benchmark.toml: no score is called {name}. {suggestion(name, known)}"
+            )
+
+    gaps = [gap for verdict in verdicts for gap in verdict.unjudged]
+    gaps += [
+        Unjudged(what=name, reason="this subset has no sample for it", asked=True)
+        if name in measurement.scores_left_out
+        else Unjudged(what=name, reason=f"it has {some_of(sources)}, but this run has no figure")
+        for name, sources in promises.items()
+        if sources and name not in measured
+    ]
+    worst, *others = sorted(
+        verdicts or [Verdict(metric=Metric.ACCURACY, status=Status.NOT_APPLICABLE)],
+        key=lambda v: (list(Status).index(v.status), not v.over_budget),
     )
-    if baseline is None or not baseline.samples:
-        return alone
-    common = [s for s in measurement.samples if s.label is not None and s.name in baseline.samples]
-    if not common:
-        return replace(alone, obstacle="the baseline has none of these samples")
-    return replace(
-        alone,
-        before=sum(baseline.samples[sample.name] for sample in common) / len(common),
-        now=share_right(common),
-        explain=lambda change: causes.flipped_samples(baseline, common),
-    )
+    also = [v.summary for v in others if v.summary and v.status is worst.status]
+    details = (*worst.details, *(() if worst.status.is_undecided else also))
+    return worst.model_copy(update={"details": details}).with_unjudged(gaps)
+
+
+def _promises(
+    baseline: Baseline | None, tolerances: Tolerances, budgets: Budgets
+) -> dict[str, list[str]]:
+    """Return each score that something expects, with what does."""
+    stored = [*baseline.scores, *["accuracy"] * bool(baseline.samples)] if baseline else []
+    sources = {
+        "a baseline": stored,
+        "a budget": [*(budgets.scores or ()), *["accuracy"] * (budgets.accuracy is not None)],
+        "a tolerance": [*(tolerances.scores or ()), *["accuracy"] * bool(tolerances.accuracy)],
+    }
+    names = dict.fromkeys(name for names in sources.values() for name in names)
+    return {name: [source for source in sources if name in sources[source]] for name in names}
+
+
+def _only_function(side: Baseline | Measurement) -> bool:
+    return "score.function" in side.provenance and "score.kind" not in side.provenance
+
+
+def _unless_new_in_format_2(verdict: Verdict, baseline: Baseline | None) -> Verdict:
+    """Format 1 stored nothing but the function's scores where [score] had no `kind`."""
+    is_excused = baseline and baseline.format == 1 and baseline.scores and _only_function(baseline)
+    if not (is_excused and verdict.status is Status.NO_BASELINE):
+        return verdict
+    reason = "an earlier hil left it out of the baseline. Record that again to gate it"
+    gap = Unjudged(what=verdict.score or "accuracy", reason=reason, asked=True)
+    changes = {"status": Status.NOT_APPLICABLE, "summary": "", "unjudged": (gap,)}
+    return verdict.model_copy(update=changes)
+
+
+def _samples_right(
+    measurement: Measurement, baseline: Baseline | None, tolerances: Tolerances, budgets: Budgets
+) -> Verdict:
+    tolerance, budget = tolerances.accuracy or SHARES, budgets.accuracy
+    if "accuracy" not in measurement.scores:
+        tolerance = (tolerances.scores or {}).get("accuracy", tolerance)
+        budget = (budgets.scores or {}).get("accuracy", budget)
+    elif _only_function(measurement):
+        # The user's function says what accuracy means here, so the budget is for that.
+        budget = None
+    verdict = judge_accuracy(measurement, baseline, tolerance, budget)
+    return _unless_new_in_format_2(verdict, baseline)
 
 
 def _score(
     name: str,
-    score: Score,
     measurement: Measurement,
     baseline: Baseline | None,
     tolerances: Tolerances,
     budgets: Budgets,
-) -> Comparison:
-    usual = tolerances.accuracy if score.is_share else OTHER_SCORES
-    before = baseline.scores.get(name) if baseline else None
-    is_other_set = baseline and before and baseline.scored_on != measurement.scored_on
-    return Comparison(
+) -> Verdict:
+    score, of_shares = measurement.scores[name], tolerances.accuracy
+    usual = SHARES if not of_shares or of_shares.significant else of_shares
+    alone = Comparison(
         Metric.ACCURACY,
         "",
         score.value,
         (budgets.scores or {}).get(name, budgets.accuracy if name == "accuracy" else None),
-        (tolerances.scores or {}).get(name, usual),
-        before=before.value if before else None,
-        obstacle="the baseline scored other samples" if is_other_set else "",
+        (tolerances.scores or {}).get(name, usual if score.is_share else OTHER_SCORES),
         name=name,
         is_share=score.is_share,
         more_is_better=score.better == "higher",
+        count=score.count,
     )
+    comparison, gaps = budget_on_subset(alone, measurement)
+    stored = baseline and baseline.scores_like(measurement)
+    if baseline and stored and (before := stored.scores.get(name)):
+        left_out = baseline.scored_count - len(measurement.samples)
+        if before.better != score.better:
+            obstacle = f"{before.better} was better at the baseline, and now {score.better} is"
+            comparison = replace(comparison, obstacle=obstacle)
+        elif stored.is_of(measurement):
+            comparison = replace(comparison, before=before.value)
+        elif stored.scored_on == baseline.scored_on and 0 < left_out <= measurement.left_out:
+            reason = f"the baseline scored {baseline.scored_count:,} samples, and this run a subset"
+            gaps.append(Unjudged(what=name, reason=reason, asked=True))
+            comparison = replace(comparison, tolerance=None)
+        else:
+            comparison = replace(comparison, obstacle="the baseline scored other samples")
+    return _unless_new_in_format_2(decide(comparison), baseline).with_unjudged(gaps)

@@ -1,6 +1,8 @@
 """One metric against its baseline and budget."""
 
 import enum
+from collections.abc import Iterable
+from typing import Self
 
 from hil.schema import Schema
 
@@ -34,6 +36,22 @@ class Status(enum.StrEnum):
         """These skip a test, and fail it under --hil-strict."""
         return self in (Status.NO_REFERENCE, Status.NOT_COMPARABLE, Status.NO_BASELINE)
 
+    def phrase(self, reason: str) -> str:
+        """Return the words that follow a metric's name when its verdict is undecided."""
+        return f"{'is' if self is Status.NOT_COMPARABLE else 'has'} {self}: {reason}"
+
+
+class Unjudged(Schema):
+    """A baseline, limit, score or sample that a run was given and could not judge."""
+
+    what: str
+    reason: str
+    asked: bool = False
+    """Whether the user chose this. If not, it fails the run under --hil-strict."""
+
+    def __str__(self) -> str:
+        return f"{self.what}: {self.reason}"
+
 
 class Verdict(Schema):
     metric: Metric
@@ -43,13 +61,35 @@ class Verdict(Schema):
     is_share: bool = False
     more_is_better: bool = False
     value: float | None = None
+    """The run's own figure."""
+    count: int | None = None
+    """How many samples it is a share of."""
+    compared: float | None = None
+    """What is held against `baseline`, if that is only a part of `value`."""
     baseline: float | None = None
     allowance: float | None = None
-    """How far `value` may be from `baseline`."""
+    """How far the figure may be from `baseline`."""
     budget: float | None = None
     over_budget: bool = False
     summary: str = ""
     details: tuple[str, ...] = ()
+    basis: str = ""
+    """What the figure and the comparison stand on."""
+    is_basis_news: bool = False
+    """Whether the terminal shows it even for a verdict that has passed."""
+    unjudged: tuple[Unjudged, ...] = ()
+
+    def with_unjudged(
+        self, gaps: Iterable[Unjudged], status: Status = Status.NOT_COMPARABLE
+    ) -> Self:
+        """Add what was not judged. A pass becomes `status` unless the user asked for all of it."""
+        gaps = tuple(dict.fromkeys((*self.unjudged, *gaps)))
+        changes: dict[str, object] = {"unjudged": gaps}
+        gap = next((gap for gap in gaps if not gap.asked), None)
+        if gap and not (self.status is Status.REGRESSED or self.status.is_undecided):
+            summary = f"{gap.what} {status.phrase(gap.reason)}"
+            changes |= {"status": status, "summary": summary, "details": ()}
+        return self.model_copy(update=changes)
 
     @property
     def can_be_accepted(self) -> bool:

@@ -42,6 +42,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="fail on whatever is selected but cannot be judged",
     )
+    add(
+        "--hil-allow-missing-data",
+        dest="hil_allow_missing_data",
+        action="store_true",
+        help="under --hil-strict, only note a benchmark whose data is not in the asset folder",
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -63,10 +69,16 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     return pytest.main(words, config.invocation_params.plugins)
 
 
+def _is_asked_for(config: pytest.Config) -> bool:
+    options = config.option
+    chosen = options.hil_boards or options.hil_benchmarks or options.hil_runtimes
+    return bool(chosen or options.hil_strict or options.hil_update or options.hil_virtual)
+
+
 def _spreads_jobs(config: pytest.Config) -> bool:
     """Whether hil schedules xdist's workers. The controller collects nothing, so it must guess."""
     options, root = config.option, config.rootpath
-    if options.hil_boards or options.hil_benchmarks or options.hil_runtimes or options.hil_strict:
+    if _is_asked_for(config):
         return True
     return options.dist in ("no", "load") and (
         any((folder / "hil.toml").exists() for folder in (root, *root.parents))
@@ -93,6 +105,9 @@ def pytest_configure(config: pytest.Config) -> None:
         selection = Selection(config)
         config.pluginmanager.register(Controller(selection))
         config.pluginmanager.register(Ledger(config, selection))
+    elif _is_asked_for(config):
+        # Even if no test turns out to use hil, the options must be checked and answered.
+        _session(config)
 
 
 def _session(config: pytest.Config) -> "HilSession":

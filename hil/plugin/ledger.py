@@ -12,15 +12,16 @@ from typing import NamedTuple
 
 import pytest
 
-from hil.errors import HilError
+from hil.errors import HilError, InputError
 from hil.farm.evaluate import store_baseline
+from hil.gate.verdict import Status, Unjudged
 from hil.plugin.selection import Selection
 from hil.report import terminal
 from hil.report.site import LATEST, write_run_page
 from hil.store.record import write_run
 from hil.store.result import Result
 from hil.store.run import Run
-from hil.text import printable, some_of
+from hil.text import printable
 
 ATTRIBUTE = "hil_message"
 
@@ -29,6 +30,7 @@ class Message(NamedTuple):
     """What a test's report carries, as a plain tuple."""
 
     job: str
+    baseline_path: str
     was_reached: bool
     """Whether a test has asked for its measurement or its device."""
     notes: list[str]
@@ -42,7 +44,10 @@ class Ledger:
         self._config, self._selection = config, selection
         self._started = datetime.datetime.now(datetime.UTC)
         self._results: dict[tuple[str, str], Result] = {}
-        self._reached: dict[str, bool] = {}
+        self._jobs: dict[str, Message] = {}
+        self._used: set[Path] = set()
+        self._runs_tests = False
+        self._failures: list[str] = []
         self._notes: dict[str, None] = {}
         self._closing_lines: list[str] = []
         # A job that CI cancels still leaves its record.
@@ -54,13 +59,21 @@ class Ledger:
         if signal.getsignal(signal.SIGTERM) is signal.default_int_handler:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self) -> None:
+        self._runs_tests = not (self._config.option.collectonly or self._config.option.setuponly)
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._failures.append(report.longreprtext)
         if not (fields := vars(report).pop(ATTRIBUTE, None)):
             return
         message = Message(*fields)
-        self._reached[message.job] = self._reached.get(message.job, False) or message.was_reached
+        if message.was_reached or message.job not in self._jobs:
+            self._jobs[message.job] = message._replace(result="", serial_log=b"")
         self._notes |= dict.fromkeys(message.notes)
         if message.result:
+            self._used.add(Path(message.baseline_path))
             result = Result.model_validate_json(message.result)
             result = result.model_copy(update={"serial_log": message.serial_log})
             stored = store_baseline(self._selection.project, result)
@@ -69,15 +82,19 @@ class Ledger:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         options, results = self._config.option, list(self._results.values())
-        notes = list(self._notes)
-        if skipped := [job for job, was_reached in self._reached.items() if not was_reached]:
-            notes.append(f"not measured, because none of their tests ran: {some_of(skipped)}")
-        if any(result.refusal for result in results) or (skipped and options.hil_strict):
-            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
-        self._closing_lines = list(map(printable, notes))
-        if not results:
-            return
         results.sort(key=lambda result: result.benchmark)
+        notes, unjudged, strict = list(self._notes), self._unjudged(), options.hil_strict
+        # The verdicts decide, whichever tests were chosen and whatever those look at.
+        lacks = strict and any(not gap.asked for gap in unjudged)
+        if lacks or any(result.fails(strict) for result in results):
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+        self._closing_lines = [
+            *self._untold(results),
+            *map(printable, notes),
+            *terminal.unjudged_lines(results, unjudged, strict),
+        ]
+        if not (results or (lacks and session.exitstatus == pytest.ExitCode.TESTS_FAILED)):
+            return
         root, here = self._selection.project.root, self._config.invocation_params.dir
         out = here / options.hil_out if options.hil_out else root / "reports"
         run = Run.of(
@@ -85,11 +102,12 @@ class Ledger:
             root,
             self._started,
             passed=not session.exitstatus,
-            strict=options.hil_strict,
+            strict=strict,
             notes=notes,
+            unjudged=unjudged,
         )
         lines = self._closing_lines
-        lines[:0] = [terminal.results_tables(results), ""]
+        lines[:0] = [terminal.results_tables(results), ""] if results else []
         try:
             lines.append(f"record: {self._relative(write_run(run, out / 'runs'))}")
             overview = write_run_page(run, out / "runs", out / "html")
@@ -99,6 +117,33 @@ class Ledger:
             lines.append(printable(str(error)))
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
         lines += terminal.advice(results, self._selection.arguments)
+
+    def _unjudged(self) -> list[Unjudged]:
+        """Return the jobs and the baseline files that the run has no result for."""
+        if not self._runs_tests:
+            return []
+        gaps = [
+            Unjudged(what=job, reason="none of its tests ran")
+            for job, message in self._jobs.items()
+            if not message.was_reached
+        ]
+        told = {Path(m.baseline_path) for m in self._jobs.values() if not m.was_reached}
+        try:
+            return gaps + self._selection.account.unused(self._used | told)
+        except InputError as error:
+            return [*gaps, Unjudged(what="the project", reason=str(error).rstrip("."))]
+
+    def _untold(self, results: list[Result]) -> list[str]:
+        """Return the regressions and failures that no failed test has printed."""
+        messages = [result.failure_message() for result in results if result.failure]
+        messages += [
+            result.message(verdict)
+            for result in results
+            for verdict in result.verdicts.values()
+            if verdict.status is Status.REGRESSED
+        ]
+        told = "\n".join(self._failures)
+        return [text for text in dict.fromkeys(messages) if text.partition("\n")[0] not in told]
 
     def _relative(self, path: Path) -> Path:
         here = self._config.invocation_params.dir

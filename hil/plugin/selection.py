@@ -2,19 +2,31 @@
 
 import functools
 import itertools
+import os
 from pathlib import Path
 
 import pytest
 
 from hil.errors import InputError
+from hil.farm.account import Account
 from hil.farm.devices import Farm, check_override, override_arguments
 from hil.farm.job import Job, select_jobs
 from hil.farm.rack import inventory
+from hil.gate.verdict import Metric
 from hil.paths import asset_folder
 from hil.project import Project, Target
 from hil.runtimes import OWN
 from hil.text import suggestion
 from hil.workload.benchmark import find_benchmarks
+
+_REQUESTS = {
+    "--board",
+    "--runtime",
+    "--virtual",
+    "--hil-benchmark",
+    "--hil-strict",
+    "--update-baselines",
+}
 
 
 class Selection:
@@ -73,7 +85,10 @@ class Selection:
             options, benchmarks = self._options, find_benchmarks(folder)
             self._seen |= {benchmark.name for benchmark in benchmarks}
             names = options.hil_benchmarks
-            jobs = select_jobs(self.project, benchmarks, self.targets, names, options.hil_samples)
+            may_lack = frozenset([Metric.ACCURACY] * options.hil_allow_missing_data)
+            jobs = select_jobs(
+                self.project, benchmarks, self.targets, names, options.hil_samples, may_lack
+            )
             if not (options.hil_strict or names):
                 self._unfetched |= {
                     job.benchmark.name for job in jobs if job.benchmark.needs_fetching
@@ -88,8 +103,25 @@ class Selection:
             f"not run, for lack of models in {asset_folder()}: {names}. Run `hil fetch`."
         ] * bool(names)
 
-    def check(self) -> None:
-        """After collection: a name that matches nothing must not make a run green."""
+    @property
+    def account(self) -> Account:
+        config = self._config
+        start = config.invocation_params.dir
+        paths = [Path(os.path.normpath(start / word.partition("::")[0])) for word in config.args]
+        places = [path if path.is_dir() else path.parent for path in paths]
+        places += [place.resolve() for place in places]
+        return Account(self.project, self.targets, self._options.hil_benchmarks, places)
+
+    def check(self, has_tests: bool) -> None:
+        """After collection: a name or an option that matches nothing must not make a run green."""
+        targets = self.targets
+        # Options from pytest's settings also reach runs of the project's other tests.
+        typed = {word.partition("=")[0] for word in map(str, self._config.invocation_params.args)}
+        if not has_tests and (requests := sorted(typed & _REQUESTS)):
+            raise InputError(
+                f"{requests[0]} was given, but no test that pytest found uses hil. "
+                "Name the folder of the suites, or run `hil init` to write their tests."
+            )
         if not self._by_folder:
             return
         inventory(self.project, [])
@@ -97,7 +129,7 @@ class Selection:
         for name in self._options.hil_benchmarks:
             if name not in self._seen:
                 raise InputError(f"no benchmark is called {name}. {suggestion(name, self._seen)}")
-        for target in self.targets:
+        for target in targets:
             listed = set(self.project.benchmarks_for(target.board.name) or ()) - self._seen
             if listed and not self._options.hil_benchmarks:
                 known = {benchmark.name for benchmark in find_benchmarks(self.project.root)}

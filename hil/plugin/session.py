@@ -71,7 +71,7 @@ class HilSession:
         try:
             if self._usage_error:
                 raise self._usage_error
-            self._selection.check()
+            self._selection.check(any(map(_parameters, items)))
         except InputError as error:
             raise pytest.UsageError(printable(str(error))) from None
         # Each job's tests go together, where the first of them stood.
@@ -161,7 +161,8 @@ class HilSession:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if isinstance(job := _parameters(item).get("hil_job"), Job):
-            message = Message(str(job), job.key in self._reached, self._selection.notes())
+            reached, notes = job.key in self._reached, self._selection.notes()
+            message = Message(str(job), str(job.baseline_path), reached, notes)
             if result := self._unsent.pop(job.key, None):
                 message = message._replace(
                     result=result.model_dump_json(), serial_log=result.serial_log

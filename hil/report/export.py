@@ -33,6 +33,7 @@ def measurement_json(measurement: Measurement) -> dict[str, Any]:
         "recall": measurement.recall,
         "samples": len(measurement.samples),
         "mismatches": measurement.mismatches,
+        "nans": sum(bool(sample.nans) for sample in measurement.samples),
     }
 
 

@@ -34,12 +34,18 @@ def difference(before: float | None, now: float | None, is_share: bool = False) 
 
 
 def change(verdict: Verdict) -> str:
-    return difference(verdict.baseline, verdict.value, verdict.is_share)
+    now = verdict.value if verdict.compared is None else verdict.compared
+    return difference(verdict.baseline, now, verdict.is_share)
+
+
+def value(verdict: Verdict) -> str:
+    """Return the run's own figure, with its count if it is a share of samples."""
+    text = show(verdict.metric, verdict.value, verdict.is_share)
+    return f"{text} of {verdict.count:,}" if verdict.count else text
 
 
 def cell(result: Result, metric: Metric) -> Cell:
     verdict = result.verdicts.get(metric)
     if verdict is None:
         return Cell(DASH)
-    text = show(metric, verdict.value, verdict.is_share)
-    return Cell(f"{verdict.score} {text}".strip(), change(verdict), verdict.status)
+    return Cell(f"{verdict.score} {value(verdict)}".strip(), change(verdict), verdict.status)

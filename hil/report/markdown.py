@@ -45,8 +45,12 @@ def summary(overview: Overview) -> str:
     lines = [f"## tinyml-hil: {overview.headline}", "", f"{overview.tally}{when}", ""]
     lines += _section("Regressions", overview.regressions)
     lines += _section("Errors, which say nothing about the code", overview.errors)
+    gaps, asked = overview.unjudged
+    lines += _section("Not judged", [(line, []) for line in gaps])
+    lines += _section("Recorded, and worth a look", overview.accepted)
     lines += _section("Warnings", overview.warnings)
-    lines += _section("Notes", [(note, []) for note in overview.notes])
+    notes = [*overview.notes, *(f"not judged: {line}" for line in asked)]
+    lines += _section("Notes", [(note, []) for note in notes])
     if benchmarks:
         lines += [_row(["board", *map(_code, benchmarks)]), "|---" * (len(benchmarks) + 1) + "|"]
         lines += [

@@ -5,10 +5,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from hil.gate.verdict import Status, Verdict
 from hil.report import figures
 from hil.report.timeline import Timeline, Timelines
+from hil.report.unjudged import Listing, listing
+from hil.store.baselines import baseline_path
 from hil.store.history import SERIES, History
 from hil.store.result import Blame, Result
 from hil.store.run import Run
@@ -90,6 +93,10 @@ class Entry:
         return list(map(printable, lines))
 
 
+def _lacks_results(run: Run) -> bool:
+    return run.strict and any(not gap.asked for gap in run.unjudged)
+
+
 @dataclass
 class Overview:
     entries: list[Entry]
@@ -111,7 +118,8 @@ class Overview:
         return [
             run
             for run in self.runs
-            if not run.passed and not any(Entry(result, run).is_red for result in run.results)
+            if not (run.passed or _lacks_results(run))
+            and not any(Entry(result, run).is_red for result in run.results)
         ]
 
     @property
@@ -131,11 +139,32 @@ class Overview:
         return [(e.result.title, e.timeline.warnings) for e in self.entries if e.timeline.warnings]
 
     @property
+    def unjudged(self) -> Listing:
+        """A baseline that one run has left to another of the same report is not listed."""
+        results = [entry.result for entry in self.entries]
+        judged = {str(baseline_path(Path(r.folder), r.label, r.runtime)) for r in results}
+        of_runs = [
+            g for run in self.runs for g in run.unjudged if not (g.asked and g.what in judged)
+        ]
+        return listing(results, of_runs)
+
+    @property
+    def accepted(self) -> list[tuple[str, list[str]]]:
+        """What got worse in the baselines that were recorded."""
+        found = {
+            entry.result.title: [str(c) for c in entry.result.changes if c.is_worrying]
+            for entry in self.entries
+        }
+        return [(title, lines) for title, lines in found.items() if lines]
+
+    @property
     def outcome(self) -> str:
         if any(entry.is_red and entry.group != "error" for entry in self.entries):
             return "failed"
         if self.errors:
             return "error"
+        if any(map(_lacks_results, self.runs)):
+            return "failed"
         return "passed" if any(e.result.baseline for e in self.entries) else "no baseline"
 
     @property
@@ -188,6 +217,11 @@ def of_history(history: History, batch: str = "", expected: Sequence[str] = ()) 
         loaded = [history.load(key) for key in current["run"].unique()]
         if len(runs := [run for run in loaded if run]) == len(loaded):
             break
+    # A run that measured nothing has no row, and must not leave an older result standing for it.
+    newest = list(history.headers.values())[-1:]
+    for header in [h for h in history.headers.values() if h.batch == batch] if batch else newest:
+        if header.id not in frame["run"].to_numpy():
+            runs += filter(None, [history.load(header.id)])
     wanted = set(current[["run", *SERIES]].itertuples(index=False, name=None))
     entries = [
         Entry(result, run)
@@ -195,15 +229,14 @@ def of_history(history: History, batch: str = "", expected: Sequence[str] = ()) 
         for result in run.results
         if (run.id, result.label, result.runtime, result.benchmark) in wanted
     ]
-    reported = {name for entry in entries for name in (entry.result.label, entry.result.board)}
+    reported = {entry.result.label for entry in entries}
     missing = [board for board in dict.fromkeys(expected) if board not in reported]
     earlier = frame[age <= REMEMBERED].drop_duplicates(SERIES, keep="last")
     measured = {key[1:] for key in wanted}
     stale = {
         (board, runtime, benchmark): f"{started:%Y-%m-%d}"
         for board, runtime, benchmark, started in earlier[[*SERIES, "started"]].to_numpy()
-        if (board, runtime, benchmark) not in measured
-        and board.removesuffix("-virtual") not in missing
+        if (board, runtime, benchmark) not in measured and board not in missing
     }
     entries = _with_past(entries, Timelines(history))
     notes = dict.fromkeys(note for run in runs for note in run.notes)

@@ -2,14 +2,18 @@
 
 import math
 import shlex
+import textwrap
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
 from rich.cells import cell_len
 
-from hil.gate.verdict import Metric, Status
+from hil.gate.review import Change
+from hil.gate.statistics import interval
+from hil.gate.verdict import Metric, Status, Unjudged
 from hil.measurement import Measurement
 from hil.report.figures import DASH, cell, show
+from hil.report.unjudged import listing
 from hil.store.result import Result
 from hil.text import counted, printable
 from hil.units import Unit
@@ -55,6 +59,22 @@ def builtin_note(measurements: Iterable[Measurement]) -> list[str]:
     return []
 
 
+def unjudged_lines(
+    results: Sequence[Result], of_run: Sequence[Unjudged], strict: bool
+) -> list[str]:
+    gaps, notes = listing(results, of_run)
+    heading = f"not judged, which {'fails' if strict else 'would fail'} the run under --hil-strict:"
+    lines = [heading, *(f"  {line}" for line in gaps)] if gaps else []
+    return list(map(printable, lines + [f"note: not judged: {line}" for line in notes]))
+
+
+def changes_text(title: str, changes: Sequence[Change]) -> str:
+    """Set the figures of a new baseline beside those of the old one."""
+    rows = [(change.name, change.before, change.after, change.remark) for change in changes]
+    body = textwrap.indent(table(["", "before", "after", ""], rows, "lrr"), "  ")
+    return f"{printable(title)}:\n{body}"
+
+
 def advice(results: Sequence[Result], arguments: Sequence[str]) -> list[str]:
     """What the tables leave the reader to do. `arguments` selected the run on the command line."""
     lines = [
@@ -63,11 +83,22 @@ def advice(results: Sequence[Result], arguments: Sequence[str]) -> list[str]:
         for verdict in result.verdicts.values()
         if verdict.status is Status.IMPROVED
     ]
+    lines += [
+        printable(f"{result.title}: {verdict.metric.noun}: {verdict.basis}.")
+        for result in results
+        for verdict in result.verdicts.values()
+        if verdict.is_basis_news and verdict.status in (Status.PASSED, Status.NOT_COMPARABLE)
+    ]
     lines += [printable(f"{r.title}: {step}") for r in results for step in r.steps]
     lines += builtin_note(result.measurement for result in results if result.measurement)
     lines += [printable(f"{r.title}: not recorded: {r.refusal}") for r in results if r.refusal]
-    if recorded := sum(result.recorded for result in results):
-        lines.append(f"recorded {counted(recorded, 'baseline')}; review and commit the changes")
+    if recorded := [result for result in results if result.recorded]:
+        lines += [changes_text(result.title, result.changes) for result in recorded]
+        lines.append(
+            f"recorded {counted(len(recorded), 'baseline')}; review and commit the changes"
+        )
+        if worrying := [r.title for r in recorded if any(c.is_worrying for c in r.changes)]:
+            lines.append(printable(f"look at the remarks in capitals first: {', '.join(worrying)}"))
     judged = [result for result in results if result.verdicts and not result.refusal]
     if missing := [result for result in judged if result.baseline is None]:
         gated = len(missing) < len(judged)
@@ -79,11 +110,21 @@ def advice(results: Sequence[Result], arguments: Sequence[str]) -> list[str]:
     return lines
 
 
+def _interval(measurement: Measurement) -> str:
+    outcomes = [sample.is_right for sample in measurement.samples if sample.label is not None]
+    if not outcomes or "accuracy" in measurement.scores:
+        return ""
+    low, high = interval(sum(outcomes), len(outcomes))
+    return f" of {len(outcomes):,} (95% interval {low:.1%} to {high:.1%})"
+
+
 def measurement_text(measurement: Measurement) -> str:
     """One measurement in full, for `hil run`."""
     m, latency = measurement, measurement.latency
     time = f", {m.milliseconds:.3f} ms" if m.milliseconds else ""
     spread = f"median of {len(latency.runs)}; {latency.min:,} to {latency.max:,}"
+    nans = sum(bool(sample.nans) for sample in m.samples)
+    outputs = f"NaN on {counted(nans, 'sample')}" if nans else show(Metric.OUTPUTS, m.mismatches)
     figures = {
         "latency": f"{latency.median:,} {m.unit}{time} ({spread})",
         "set-up": DASH if m.setup_ticks is None else f"{m.setup_ticks:,} {m.unit}",
@@ -97,9 +138,9 @@ def measurement_text(measurement: Measurement) -> str:
             )
         },
         "samples": f"{len(m.samples):,}",
-        "accuracy": show(Metric.ACCURACY, m.accuracy),
+        "accuracy": show(Metric.ACCURACY, m.accuracy) + _interval(m),
         **{k: show(Metric.ACCURACY, s.value, s.is_share) for k, s in m.scores.items()},
-        "outputs": "; ".join([show(Metric.OUTPUTS, m.mismatches), *m.reference_notes]),
+        "outputs": "; ".join([outputs, *m.reference_notes]),
     }
     total = sum(layer.ticks or 0 for layer in m.layers)
     rows = [
@@ -114,6 +155,7 @@ def measurement_text(measurement: Measurement) -> str:
     ]
     lines = [f"{m.benchmark} on {m.label} ({m.runtime})"]
     lines += [f"  {name:8} {text}" for name, text in figures.items()]
+    lines += [f"not judged: accuracy: {m.unscored}."] * bool(m.unscored)
     lines += builtin_note([m])
     layers = table(["layer", "op", "output", m.unit, "share"], rows, "rllrr")
     return printable("\n".join(lines)) + f"\n\n{layers}"

@@ -60,6 +60,7 @@ class Timelines:
                 timeline.remarks[metric] = list(self._remarks(timeline.runs, result, found))
                 _add_since(timeline, result, found)
                 _add_drift(timeline, result, found)
+                _add_lost(timeline, result, found)
         return timeline
 
     def _remarks(self, runs: list[RunHeader], result: Result, found: Trend) -> Iterator[str]:
@@ -118,4 +119,16 @@ def _add_drift(timeline: Timeline, result: Result, found: Trend) -> None:
         size = figures.difference(now - change, now, result.verdicts[found.metric].is_share)
         timeline.warnings.append(
             f"{found.metric.noun} has drifted by {size} over {count} runs, inside its tolerance"
+        )
+
+
+def _add_lost(timeline: Timeline, result: Result, found: Trend) -> None:
+    if found.lost is not None:
+        is_share = result.verdicts[found.metric].is_share
+        best, now = (
+            figures.show(found.metric, found.values[at], is_share) for at in (found.lost, -1)
+        )
+        timeline.warnings.append(
+            f"{found.metric.noun} had improved to {best} at {run_name(timeline.runs[found.lost])} "
+            f"and is back at {now}. That was never accepted, so the gate did not hold it"
         )

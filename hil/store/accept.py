@@ -6,39 +6,42 @@ from pathlib import Path
 from hil.errors import InputError
 from hil.gate.baseline import Baseline
 from hil.gate.judge import judge
+from hil.gate.review import Change, review
 from hil.store.baselines import add_expected, baseline_path, baseline_to_replace
 from hil.store.result import Result
 from hil.store.stored import write_stored
-from hil.workload.benchmark import FILE_NAME, Benchmark, load_benchmark
+from hil.workload.benchmark import FILE_NAME, Benchmark, definition_file, load_benchmark
 from hil.workload.model import load_model
 
 
 def benchmark_of(result: Result, root: Path) -> Benchmark | None:
     """A record comes from elsewhere, so its folder counts only inside the project."""
     folder = Path(os.path.normpath(root / result.folder))
-    is_here = folder.is_relative_to(root) and (folder / FILE_NAME).is_file()
+    is_here = folder.is_relative_to(root) and definition_file(folder).is_file()
     return load_benchmark(folder) if is_here else None
 
 
-def accept(result: Result, root: Path) -> tuple[Path, str]:
-    """The baseline's file, and a remark if one is due. Raises HilError with the reason why not.
+def accept(result: Result, root: Path) -> tuple[Path, tuple[Change, ...], str]:
+    """Return the baseline's file, what has changed in it, and a remark if one is due.
 
-    The budgets that count are those of the project as it is now.
+    The budgets that count are those of the project as it is now. Raises HilError with the reason
+    why a result cannot be accepted.
     """
     if result.failure or not (measurement := result.measurement):
         raise InputError(result.failure.message if result.failure else "it has no measurement.")
     if not (benchmark := benchmark_of(result, root)):
         raise InputError(f"this project has no {result.folder}/{FILE_NAME}.")
     tuning = benchmark.tuning(result.board, result.virtual)
-    verdicts = judge(measurement, None, tuning.tolerance, tuning.budget)
+    path, remark = baseline_path(benchmark.folder, result.label, result.runtime), ""
+    previous = baseline_to_replace(path)
+    accepted = Baseline.of(measurement, previous)
+    verdicts = judge(measurement, accepted, tuning.tolerance, tuning.budget)
     if reasons := [verdict.summary for verdict in verdicts.values() if not verdict.can_be_accepted]:
         raise InputError("; ".join(reasons))
-    path, remark = baseline_path(benchmark.folder, result.label, result.runtime), ""
-    accepted = Baseline.of(measurement, baseline_to_replace(path))
     model = measurement.provenance.get("model", "")
     if benchmark.model_path.is_file() and load_model(benchmark.model_path).digest != model:
         remark = "the run measured another model than this checkout has"
     elif result.expected:
         add_expected(benchmark.folder, model, result.expected)
     write_stored(path, accepted)
-    return path, remark
+    return path, review(previous, measurement), remark

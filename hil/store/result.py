@@ -6,7 +6,9 @@ import shlex
 import pydantic
 
 from hil.gate.baseline import Baseline
-from hil.gate.verdict import Metric, Status, Verdict
+from hil.gate.comparison import NO_BASELINE
+from hil.gate.review import Change
+from hil.gate.verdict import Metric, Status, Unjudged, Verdict
 from hil.measurement import Measurement, SampleResult
 from hil.schema import Name, Schema
 from hil.text import printable
@@ -44,8 +46,10 @@ class Result(Schema):
     """Why there are no verdicts."""
     recorded: bool = False
     """Whether this run made it the baseline."""
+    changes: tuple[Change, ...] = ()
+    """If so, its figures beside those of the baseline that it replaced."""
     refusal: str = ""
-    """Why not, if that was asked for."""
+    """Why it was not recorded, if that was asked for."""
     device: str = ""
     steps: tuple[str, ...] = ()
     """Each mishap on the way, and what the farm did about it."""
@@ -85,6 +89,24 @@ class Result(Schema):
         return "recorded" if self.recorded else str(self.status or "measured")
 
     @property
+    def unjudged(self) -> list[Unjudged]:
+        """All that its verdicts could not judge. A record of format 1 has only their summaries."""
+        gaps: list[Unjudged] = []
+        for verdict in self.verdicts.values():
+            gaps += verdict.unjudged
+            if verdict.status.is_undecided and not verdict.unjudged:
+                gaps.append(Unjudged(what=verdict.metric.noun, reason=verdict.summary))
+        if self.baseline is None and (rest := [g for g in gaps if g.reason != NO_BASELINE]) != gaps:
+            return [Unjudged(what="every metric", reason=NO_BASELINE), *rest]
+        return gaps
+
+    def fails(self, strict: bool) -> bool:
+        """Say whether it fails its run, whichever tests have looked at it."""
+        if self.failure or self.refusal or self.status is Status.REGRESSED:
+            return True
+        return strict and any(not gap.asked for gap in self.unjudged)
+
+    @property
     def can_be_accepted(self) -> bool:
         return not self.failure and all(v.can_be_accepted for v in self.verdicts.values())
 
@@ -101,14 +123,16 @@ class Result(Schema):
     @property
     def flipped(self) -> list[SampleResult]:
         """The samples that are right in only one of it and its baseline, the wrong ones first."""
-        before = self.baseline.samples if self.baseline else {}
-        samples = self.measurement.samples if self.measurement else ()
-        changed = [s for s in samples if s.label and before.get(s.name) == (not s.is_right)]
-        return sorted(changed, key=lambda sample: sample.is_right)
+        if not (self.baseline and self.measurement):
+            return []
+        pairing = self.baseline.pair(self.measurement)
+        return pairing.now_wrong + pairing.now_right
 
     def message(self, verdict: Verdict) -> str:
         """A verdict with its causes and what to do next."""
         lines = [f"{self.title}: {verdict.summary}", *verdict.details]
+        gaps = [gap for gap in verdict.unjudged if not gap.asked and gap.reason != NO_BASELINE]
+        lines += [f"not judged: {gap}" for gap in gaps if gap.reason not in verdict.summary]
         if verdict.metric is Metric.OUTPUTS and verdict.status is Status.REGRESSED:
             where = ["hil", "diverge", self.folder, *self.selection]
             lines.append(f"to look closer: {shlex.join(where)}")

@@ -12,12 +12,13 @@ from typing import Literal, Self
 import pydantic
 
 from hil import process
+from hil.gate.verdict import Unjudged
 from hil.schema import Name, Schema
 from hil.store.result import Result
 
 
 class RunHeader(Schema):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     id: Name
     started: pydantic.AwareDatetime
     seconds: float
@@ -35,6 +36,8 @@ class RunHeader(Schema):
 
 class Run(RunHeader):
     notes: tuple[str, ...] = ()
+    unjudged: tuple[Unjudged, ...] = ()
+    """The baselines and jobs that have no result. Each result has a list of its own."""
     results: tuple[Result, ...]
 
     @classmethod
@@ -47,6 +50,7 @@ class Run(RunHeader):
         passed: bool,
         strict: bool = False,
         notes: Sequence[str] = (),
+        unjudged: Sequence[Unjudged] = (),
     ) -> Self:
         """A run that ends now, in the project at `root`."""
         return cls(
@@ -61,5 +65,6 @@ class Run(RunHeader):
             strict=strict,
             passed=passed,
             notes=tuple(notes),
+            unjudged=tuple(unjudged),
             results=tuple(results),
         )

@@ -1,6 +1,7 @@
 """Versioned JSON files, laid out for reading in a diff."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,10 +18,18 @@ class NewerFormatError(InputError):
     """A later release wrote the file."""
 
 
+def _table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON would quietly keep the last of two values, where a merge has kept both sides."""
+    if len(table := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {json.dumps(key)} is there twice")
+    return table
+
+
 def read_stored(path: Path, schema: type[Stored]) -> Stored:
     try:
-        data = json.loads(read_text(path, MAX_STORED_BYTES))
-    except (json.JSONDecodeError, RecursionError) as error:
+        data = json.loads(read_text(path, MAX_STORED_BYTES), object_pairs_hook=_table)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: damaged, or holds a merge conflict: {error}.") from None
     version = data.get("format") if isinstance(data, dict) else None
     if isinstance(version, int) and version > schema.model_fields["format"].default:
@@ -39,8 +48,7 @@ def _entry(value: Any) -> str:
 
 
 def write_stored(path: Path, content: Schema) -> None:
-    """Single figures come first, then the tables; each group is sorted."""
+    """The fields keep the schema's order, and the keys of each table are sorted."""
     data = content.model_dump(mode="json")
-    keys = sorted(data, key=lambda key: (key != "format", isinstance(data[key], dict | list), key))
-    lines = ",\n".join(f'  "{key}": {_entry(data[key])}' for key in keys)
+    lines = ",\n".join(f'  "{key}": {_entry(value)}' for key, value in data.items())
     write_atomically(path, f"{{\n{lines}\n}}\n".encode())

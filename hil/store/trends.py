@@ -28,6 +28,8 @@ class Trend:
     """A change for the worse inside the tolerance, and how many runs it took."""
     red_since: tuple[int | None, int] | None
     """If it ends in regressions: the last good position, and the first bad one."""
+    lost: int | None = None
+    """The position of an improvement that was never accepted, and has been lost since."""
 
 
 def trend(series: pd.DataFrame, metric: Metric, more_is_better: bool = False) -> Trend | None:
@@ -51,6 +53,13 @@ def trend(series: pd.DataFrame, metric: Metric, more_is_better: bool = False) ->
     if verdicts[-1] == Status.PASSED and allowances[-1] > 0:
         quiet = known[~is_red & (known >= max(accepted, default=0))]
         creep = drift(sign * values[quiet], allowances[-1])
+    recorded = np.flatnonzero(series["outcome"].to_numpy() == "recorded")
+    since = max([0, *accepted, *recorded])
+    gains = known[(verdicts[known] == Status.IMPROVED) & (known >= since)]
+    best = min(gains[::-1], key=lambda at: sign * values[at], default=None)
+    is_lost = best is not None and sign * (values[-1] - values[best]) > np.nan_to_num(
+        allowances[-1]
+    )
     good = known[~is_red]
     last_good = int(good[-1]) if len(good) else None
     first_bad = known[known > (-1 if last_good is None else last_good)]
@@ -64,4 +73,5 @@ def trend(series: pd.DataFrame, metric: Metric, more_is_better: bool = False) ->
         steps=[(int(known[at - 1]), int(known[at])) for at in steps],
         drift=creep and (sign * creep[0], creep[1]),
         red_since=(last_good, int(first_bad[0])) if len(first_bad) else None,
+        lost=int(best) if best is not None and is_lost and not is_red[-1] else None,
     )

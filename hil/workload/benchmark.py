@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Literal, Self
 
 import pydantic
@@ -87,6 +88,10 @@ class Benchmark:
     name: str
     folder: Path
     definition: Definition
+    modules: dict[Path, dict[str, ModuleType]] = field(
+        default_factory=dict, compare=False, repr=False
+    )
+    """What its Python files have imported from beside them, by their folder."""
 
     def resolve(self, reference: str) -> Path:
         """A path as benchmark.toml writes it: relative to the file, or to the asset folder."""
@@ -132,9 +137,17 @@ class Benchmark:
         return result
 
 
+def definition_file(folder: Path) -> Path:
+    """Return the folder's benchmark.toml in whatever letter case it has, or where it would be."""
+    found = sorted(path for path in folder.glob("*.[tT]*") if path.name.lower() == FILE_NAME)
+    if len(found) > 1:
+        raise InputError(f"{folder}: it has both {found[0].name} and {found[1].name}. Remove one.")
+    return found[0] if found else folder / FILE_NAME
+
+
 def load_benchmark(folder: Path | str) -> Benchmark:
     folder = Path(folder).absolute()
-    path = folder / FILE_NAME
+    path = definition_file(folder)
     return Benchmark(folder.name, folder, Definition.parse(read_toml(path), path))
 
 
@@ -146,13 +159,26 @@ def model_benchmark(
     return Benchmark(model.stem, Path.cwd(), definition)
 
 
+def walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """Walk as `os.walk` does, through links but not hidden folders or virtual environments."""
+    seen = set()
+    pending = [root]
+    # Linked folders come last, so that a folder which is reached both ways keeps its own name.
+    while pending:
+        for name, children, files in os.walk(pending.pop(0)):
+            folder, place = Path(name), os.path.realpath(name)
+            if "pyvenv.cfg" in files or place in seen:
+                children.clear()
+                continue
+            seen.add(place)
+            children[:] = sorted(child for child in children if not child.startswith("."))
+            yield folder, children, files
+            links = (folder / child for child in children if (folder / child).is_symlink())
+            pending += [link for link in links if not root.resolve().is_relative_to(link.resolve())]
+
+
 def _benchmark_folders(root: Path) -> Iterator[Path]:
-    for folder, children, files in os.walk(root):
-        if "pyvenv.cfg" in files:
-            children.clear()
-        children[:] = sorted(name for name in children if not name.startswith("."))
-        if FILE_NAME in files:
-            yield Path(folder)
+    return (folder for folder, _, files in walk(root) if FILE_NAME in map(str.lower, files))
 
 
 def find_benchmarks(root: Path | str) -> list[Benchmark]:

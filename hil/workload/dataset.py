@@ -1,6 +1,8 @@
 """A benchmark's samples. Only their names are held; each is read when it is needed."""
 
+import contextlib
 import functools
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -34,6 +36,28 @@ class Sample:
     """Gives the bytes of the model's inputs."""
     target: Label | Array | None = None
     """Its label as the data has it. For a window of a stream, the second at which it ends."""
+    stored: Path | Callable[[], Array] | None = None
+    """Its content before any preprocessing."""
+    id: str = ""
+    """A digest of that content and its label. It is known once the sample has been spooled."""
+
+    def identified(self, context: str) -> "Sample":
+        """Return the sample with its id, into which `context` goes too."""
+        if self.stored is None:
+            return self
+        if isinstance(self.stored, Path):
+            try:
+                with self.stored.open("rb") as file:
+                    content = hashlib.file_digest(file, "sha256").digest()
+            except OSError as error:
+                raise InputError(f"{self.stored}: {error.strerror}.") from None
+        else:
+            content = self.stored().tobytes()
+        label = None if self.target is None else _single(self.target)
+        text = repr(label.tolist()) if isinstance(label, np.ndarray) else label_text(label or 0.0)
+        return replace(
+            self, id=digest(content, folded(text + context).encode(errors="replace"), length=12)
+        )
 
 
 @dataclass(frozen=True)
@@ -46,7 +70,13 @@ class Dataset:
     events: Sequence[Event] = ()
     is_seeded: bool = False
     lacks: str = ""
-    """Why it is seeded, although the benchmark's data is there."""
+    """Why it is seeded, although the benchmark has data."""
+    lacks_data: bool = False
+    """Whether the reason is that the asset folder does not have the data."""
+    left_out: int = 0
+    """How many samples the subset leaves out."""
+    labels_left_out: frozenset[int | None] = frozenset()
+    """The classes of which it leaves out every sample."""
 
     def spooled(self, progress: Progress = silent) -> "Dataset":
         """With every sample read now and only once, so that a bad one stops no device."""
@@ -57,7 +87,11 @@ class Dataset:
             size = len(content)
         stack = Stack(spool, np.dtype(np.uint8), (len(self.samples), size))
         reads = (functools.partial(stack.content, at) for at in range(len(stack)))
-        samples = [replace(s, read=read) for s, read in zip(self.samples, reads, strict=True)]
+        context = digest(repr(self.events).encode())
+        samples = [
+            replace(sample.identified(context), read=read)
+            for sample, read in zip(self.samples, reads, strict=True)
+        ]
         return replace(self, samples=samples if size else self.samples)
 
     def subset(self, count: int | None) -> "Dataset":
@@ -65,7 +99,7 @@ class Dataset:
         if count is None or count >= len(self.samples):
             return self
         if self.kind == "stream":
-            return replace(self, samples=self.samples[:count], is_subset=True)
+            return self._with_only(self.samples[:count])
         groups = defaultdict(list)
         for sample in sorted(self.samples, key=lambda s: digest(s.name.encode(errors="replace"))):
             groups[sample.label].append(sample)
@@ -75,7 +109,14 @@ class Dataset:
             for rank, sample in enumerate(group)
         )
         chosen = {name for _, name in ranked[:count]}
-        return replace(self, samples=[s for s in self.samples if s.name in chosen], is_subset=True)
+        return self._with_only([sample for sample in self.samples if sample.name in chosen])
+
+    def _with_only(self, samples: Sequence[Sample]) -> "Dataset":
+        labels = frozenset(s.label for s in self.samples) - {s.label for s in samples}
+        left_out = len(self.samples) - len(samples)
+        return replace(
+            self, samples=samples, is_subset=True, left_out=left_out, labels_left_out=labels
+        )
 
 
 def seeded_dataset(model: Model, count: int | None) -> Dataset:
@@ -92,8 +133,11 @@ def load_dataset(
 ) -> Dataset:
     """The benchmark's data, or seeded inputs where it has none."""
     data, scoring = benchmark.definition.data, benchmark.definition.score
-    if data is None or benchmark.is_absent_asset(data.path):
-        return replace(seeded_dataset(model, count), is_subset=data is not None)
+    if data is None:
+        return seeded_dataset(model, count)
+    if benchmark.is_absent_asset(data.path):
+        lacks = f"its data is missing. Put it in {benchmark.resolve(data.path)}"
+        return replace(seeded_dataset(model, count), is_subset=True, lacks=lacks, lacks_data=True)
     preprocess, path = Preprocessor(benchmark, model, front_end), benchmark.resolve(data.path)
     if scoring.kind == "stream":
         return _stream(benchmark, data, model, preprocess).subset(count)
@@ -110,6 +154,7 @@ def load_dataset(
                 preprocess, str(source) if isinstance(source, Path) else f"{path}, {name}", source
             ),
             label,
+            source,
         )
         for (name, label, source), number in zip(items, numbers, strict=True)
     ]
@@ -129,6 +174,10 @@ def _labelled(
     given = [item.label for item in items if item.label is not None]
     if not given and scoring.kind:
         raise InputError(f"its samples have no labels, which {scoring.kind} needs.")
+    if given and scoring.function and not scoring.kind:
+        # A function may take labels that are neither the model's classes nor its numbers.
+        with contextlib.suppress(InputError):
+            return _labelled(items, data, scoring.model_copy(update={"function": None}), outputs)
     if not given or (scoring.function and not scoring.kind):
         return None, list(data.classes), [None] * len(items)
     labels = [label for label in map(_single, given) if not isinstance(label, np.ndarray)]
@@ -183,6 +232,7 @@ def _stream(benchmark: Benchmark, data: Data, model: Model, preprocess: Preproce
             None,
             functools.partial(preprocess.of_sound, sound[start : start + length]),
             (start + length) / rate,
+            sound[start : start + length].copy,
         )
         for start in starts
     ]

@@ -1,7 +1,7 @@
 """From a model's outputs to its answers and its scores."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -33,6 +33,28 @@ class Inference:
     """As real numbers, in the shapes of the model's outputs."""
 
 
+class Inferences(Sequence[Inference]):
+    """What a scoring function gets. Each item is made when it is asked for, to spare memory."""
+
+    def __init__(self, count: int, make: Callable[[int], Inference]) -> None:
+        self._positions, self._make = range(count), make
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._positions[index]
+        return list(map(self._make, chosen)) if isinstance(index, slice) else self._make(chosen)
+
+    def __iter__(self) -> Iterator[Inference]:
+        return map(self._make, self._positions)
+
+    def __next__(self) -> Inference:
+        """Take the first item off, for functions that were written for an iterator."""
+        first, self._positions = next(iter(self)), self._positions[1:]
+        return first
+
+
 def class_scores(model: Model, outputs: Sequence[bytes]) -> Array:
     """A single score is class 1's probability."""
     scores = model.outputs[0].real_values(outputs[0]).ravel()
@@ -42,6 +64,12 @@ def class_scores(model: Model, outputs: Sequence[bytes]) -> Array:
 def ranking(scores: Array) -> list[int]:
     """The best class first, and on a tie the lower number."""
     return list(map(int, np.argsort(-scores, kind="stable")))
+
+
+def _finite(name: str, value: float, **fields: Any) -> dict[str, Score]:
+    if not math.isfinite(value):
+        raise SubjectError(f"its score {name} is {value}.")
+    return {name: Score(value=value, **fields)}
 
 
 class Scorer:
@@ -58,6 +86,8 @@ class Scorer:
 
     def answer(self, outputs: Sequence[bytes]) -> str:
         scores, classes = class_scores(self._model, outputs), self._dataset.classes
+        if np.isnan(scores).any():
+            return "NaN"
         if self._settings.threshold and scores.max() < self._settings.threshold:
             return next(name for name in classes if folded(name) == UNKNOWN)
         return classes[int(scores.argmax())]
@@ -71,11 +101,15 @@ class Scorer:
             "stream": self._of_stream,
         }
         scores = kinds[self._dataset.kind](outputs) if self._dataset.kind else {}
-        scores |= self._of_function(self._function, outputs) if self._function else {}
-        for name, score in scores.items():
-            if not math.isfinite(score.value):
-                raise SubjectError(f"its score {name} is {score.value}.")
-        return scores
+        return scores | (self._of_function(self._function, outputs) if self._function else {})
+
+    def left_out(self, scores: Mapping[str, Score]) -> list[str]:
+        """Return the names of the scores that only the samples outside the subset would give."""
+        data = self._dataset
+        names = ["misses"] if data.events and data.is_subset else []
+        if self._settings.recall and data.kind == "classes":
+            names += [f"recall_{data.classes[at or 0]}" for at in data.labels_left_out]
+        return sorted(name for name in names if name not in scores)
 
     def _pairs(self, outputs: Outputs) -> list[tuple[Sample, Sequence[bytes]]]:
         return list(zip(self._dataset.samples, outputs, strict=True))
@@ -89,7 +123,9 @@ class Scorer:
             if self._settings.recall:
                 name = self._dataset.classes[sample.label or 0]
                 hits.setdefault(f"recall_{name}", []).append(self.answer(got) == name)
-        return {name: Score(value=float(np.mean(found))) for name, found in hits.items()}
+        return {
+            n: Score(value=float(np.mean(found)), count=len(found)) for n, found in hits.items()
+        }
 
     def _of_regression(self, outputs: Outputs) -> dict[str, Score]:
         real = self._model.outputs[0].real_values
@@ -97,7 +133,7 @@ class Scorer:
             np.abs(real(got[0]).ravel() - np.asarray(sample.target, float).ravel()).mean()
             for sample, got in self._pairs(outputs)
         ]
-        return {"mean_error": Score(value=float(np.mean(errors)), better="lower", is_share=False)}
+        return _finite("mean_error", float(np.mean(errors)), better="lower", is_share=False)
 
     def _of_anomalies(self, outputs: Outputs) -> dict[str, Score]:
         from scipy.stats import mannwhitneyu
@@ -113,7 +149,7 @@ class Scorer:
         if not (normal and anomalous):
             raise InputError("an AUC needs both normal and anomalous samples. Run more of them.")
         wins = mannwhitneyu(anomalous, normal, method="asymptotic").statistic
-        return {"AUC": Score(value=wins / (len(normal) * len(anomalous)))}
+        return _finite("AUC", wins / (len(normal) * len(anomalous)))
 
     def _of_stream(self, outputs: Outputs) -> dict[str, Score]:
         data = self._dataset
@@ -123,20 +159,19 @@ class Scorer:
 
     def _of_function(self, function: Callable[[Any], Any], outputs: Outputs) -> dict[str, Score]:
         tensors, lower = self._model.outputs, self._settings.lower_is_better
-        result = function(
-            Inference(
-                s.name, s.target, [t.real_values(c) for t, c in zip(tensors, got, strict=True)]
-            )
-            for s, got in self._pairs(outputs)
-        )
+
+        def inference(at: int) -> Inference:
+            sample, pairs = self._dataset.samples[at], zip(tensors, outputs[at], strict=True)
+            return Inference(sample.name, sample.target, [t.real_values(c) for t, c in pairs])
+
+        result = function(Inferences(len(outputs), inference))
         figures = result if isinstance(result, Mapping) else {"score": result}
         if not figures or not all(isinstance(value, Real) for value in figures.values()):
             raise InputError(f"{self._settings.function} must return a number, or a dict of them.")
         for name in set(lower) - figures.keys():
             raise InputError(f"{self._settings.function} returns no score called {name}.")
-        return {
-            str(name): Score(
-                value=value, better="lower" if name in lower else "higher", is_share=False
-            )
-            for name, value in figures.items()
-        }
+        scores: dict[str, Score] = {}
+        for name, value in figures.items():
+            better = "lower" if name in lower else "higher"
+            scores |= _finite(str(name), value, better=better, is_share=False)
+        return scores

@@ -85,5 +85,7 @@ def stream_scores(
         else:
             false_alarms += 1
     rate = Score(value=3600 * false_alarms / ends[-1], better="lower", is_share=False)
-    misses = {"misses": Score(value=len(missed) / len(said), better="lower")} if said else {}
-    return {"false_alarms_an_hour": rate, **misses}
+    found = {"false_alarms_an_hour": rate}
+    if said:
+        found["misses"] = Score(value=len(missed) / len(said), better="lower", count=len(said))
+    return found

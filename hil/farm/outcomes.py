@@ -1,0 +1,57 @@
+"""From the outputs that a device gave to the fields of a measurement that are about its samples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hil.farm.reference import Check
+from hil.measurement import SampleResult
+from hil.text import digest
+from hil.workload.dataset import Dataset
+from hil.workload.model import Model
+from hil.workload.scores import Scorer
+
+
+def _nans(model: Model, outputs: Sequence[bytes]) -> str:
+    """A sound model can give some infinities, as the logarithm of a probability of 0 is one."""
+    pairs = zip(model.outputs, outputs, strict=True)
+    floats = [tensor.view(data) for tensor, data in pairs if tensor.dtype.kind == "f" and data]
+    if any(not np.isfinite(values).any() for values in floats):
+        return "all"
+    return "some" if any(np.isnan(values).any() for values in floats) else ""
+
+
+def sample_fields(
+    model: Model,
+    dataset: Dataset,
+    scorer: Scorer,
+    inputs: Sequence[str],
+    outputs: Sequence[tuple[bytes, ...]],
+    check: Check,
+) -> dict[str, Any]:
+    """`inputs` has the digest of each sample's input."""
+    samples = []
+    for sample, key, got, matches in zip(
+        dataset.samples, inputs, outputs, check.matches, strict=True
+    ):
+        fields = {"name": sample.name, "id": sample.id, "input_digest": key, "matches": matches}
+        if sample.label is not None and dataset.kind == "classes":
+            fields |= {"label": dataset.classes[sample.label], "answer": scorer.answer(got)}
+        samples.append(SampleResult.model_validate(fields | {"nans": _nans(model, got)}))
+    scores = scorer.scores(outputs)
+    names, ids = [sample.name for sample in samples], sorted(sample.id for sample in samples)
+    return {
+        "samples": samples,
+        "scores": scores,
+        "scored_on": digest(repr(names).encode(), length=8) if scores else "",
+        "scored_content": digest(*map(str.encode, ids), length=8) if scores else "",
+        "scores_left_out": scorer.left_out(scores),
+        "unscored": dataset.lacks,
+        "lacks_data": dataset.lacks_data,
+        "is_seeded": dataset.is_seeded,
+        "is_subset": dataset.is_subset,
+        "left_out": dataset.left_out,
+        "reference_notes": check.notes,
+        "outputs": outputs,
+    }

@@ -1,0 +1,135 @@
+"""What accepting a measurement would change, for the person who accepts it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from hil.gate import statistics
+from hil.gate.baseline import Baseline
+from hil.gate.sizes import harness_growth
+from hil.gate.verdict import Metric
+from hil.measurement import Measurement, Score
+from hil.schema import Schema
+from hil.text import counted
+
+_NONE = "-"
+
+
+class Change(Schema):
+    """One figure before and after, as text."""
+
+    name: str
+    before: str
+    after: str
+    remark: str = ""
+    is_worrying: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.before} -> {self.after}" + (self.remark and f": {self.remark}")
+
+
+def review(before: Baseline | None, measurement: Measurement) -> tuple[Change, ...]:
+    """Set every metric and score of the measurement beside the baseline that it replaces."""
+    changes = [
+        _latency(before, measurement),
+        *_accuracy(before, measurement),
+        *_scores(before, measurement),
+        *(
+            _size(metric, before, measurement)
+            for metric in (Metric.ARENA, Metric.FLASH, Metric.RAM)
+        ),
+    ]
+    return tuple(change for change in changes if (change.before, change.after) != (_NONE, _NONE))
+
+
+def _change(name: str, before: str, after: str, worse_by: float = 0, size: str = "") -> Change:
+    remark = f"{'WORSE' if worse_by > 0 else 'better'} by {size}" if worse_by else ""
+    is_lost = after == _NONE
+    remark = "NO LONGER GATED" if is_lost else remark
+    return Change(
+        name=name, before=before, after=after, remark=remark, is_worrying=is_lost or worse_by > 0
+    )
+
+
+def _with_remark(change: Change, remark: str, is_worrying: bool = False) -> Change:
+    remarks = "; ".join(filter(None, [change.remark, remark]))
+    is_worrying = is_worrying or change.is_worrying
+    return change.model_copy(update={"remark": remarks, "is_worrying": is_worrying})
+
+
+def _relative(change: float, before: float) -> str:
+    return f"{abs(change / before):.2%}" if before else f"{abs(change):,g}"
+
+
+def _latency(before: Baseline | None, measurement: Measurement) -> Change:
+    now = measurement.latency.median
+    after = f"{now:,} {measurement.unit}"
+    if before is None:
+        return _change("latency", _NONE, after)
+    sides = "latency", f"{before.latency:,} {before.unit}", after
+    if (before.unit, before.clock_hz) != (measurement.unit, measurement.clock_hz):
+        return _with_remark(_change(*sides), "the unit or the clock has changed", True)
+    return _change(*sides, now - before.latency, _relative(now - before.latency, before.latency))
+
+
+def _size(metric: Metric, before: Baseline | None, measurement: Measurement) -> Change:
+    old, new = (getattr(side, f"{metric}_bytes", None) for side in (before, measurement))
+    texts = [_NONE if size is None else f"{size:,} bytes" for size in (old, new)]
+    if before is None or old is None or new is None:
+        return _change(metric.noun, texts[0], texts[1])
+    ours = 0 if metric is Metric.ARENA else harness_growth(metric, before, measurement)
+    theirs = new - old - ours
+    change = _change(metric.noun, texts[0], texts[1], theirs, _relative(theirs, old))
+    return _with_remark(change, f"hil's harness {ours:+,} bytes" if ours else "")
+
+
+def _accuracy(before: Baseline | None, measurement: Measurement) -> Iterator[Change]:
+    labelled = [sample for sample in measurement.samples if sample.label is not None]
+    sides = [list(before.samples.values()) if before else [], [s.is_right for s in labelled]]
+    old, new = (f"{sum(x) / len(x):.1%} of {len(x):,}" if x else _NONE for x in sides)
+    kept = len(Baseline.of(measurement, before).samples) - len(labelled)
+    if not labelled:
+        unchanged = _with_remark(_change("accuracy", old, old), "kept, because it did not run")
+        yield unchanged if kept else _change("accuracy", old, new)
+        return
+    change = _change("accuracy", old, new)
+    if before and before.samples:
+        pairing, (was, now) = before.pair(measurement), (sum(x) / len(x) for x in sides)
+        fall = was - now
+        if kept and pairing.pairs:
+            fall = (len(pairing.now_wrong) - len(pairing.now_right)) / len(pairing.pairs)
+        change = _change("accuracy", old, new, fall, f"{100 * abs(fall):.1f} points")
+        if dropped := max(len(pairing.absent) - kept, 0):
+            change = _with_remark(change, f"{counted(dropped, 'stored sample')} DROPPED", True)
+    if kept:
+        change = _with_remark(change, f"the other {counted(kept, 'sample')} stay as they were")
+    elif measurement.is_subset:
+        change = _with_remark(change, f"{measurement.left_out:,} more samples did not run")
+    chance = max(Counter(sample.label for sample in labelled).values()) / len(labelled)
+    if not statistics.beats_chance(sum(sides[1]), len(labelled), chance):
+        remark = f"NO BETTER THAN CHANCE: always naming the commonest class gives {chance:.1%}"
+        change = _with_remark(change, remark, True)
+    yield change
+
+
+def _shown(score: Score | None) -> str:
+    return _NONE if not score else f"{score.value:.1%}" if score.is_share else f"{score.value:.4g}"
+
+
+def _scores(before: Baseline | None, measurement: Measurement) -> Iterator[Change]:
+    stored = before.scores_like(measurement) if before else None
+    olds, accepted = stored.scores if stored else {}, Baseline.of(measurement, before)
+    for name in olds | measurement.scores:
+        old, new = olds.get(name), measurement.scores.get(name)
+        change = _change(name, _shown(old), _shown(new))
+        if stored and old and new:
+            fall = (old.value - new.value) * (1 if new.better == "higher" else -1)
+            size = f"{100 * abs(fall):.1f} points" if new.is_share else _relative(fall, old.value)
+            change = _change(name, _shown(old), _shown(new), fall, size)
+            change = _with_remark(change, "" if stored.is_of(measurement) else "on other samples")
+        elif old and name in accepted.scores:
+            change = _change(name, _shown(old), _shown(old))
+        if old and accepted.scored_on != measurement.scored_on:
+            change = _with_remark(change, "the score of the larger set is kept")
+        if new and name == "AUC" and new.value <= 0.5:
+            change = _with_remark(change, "NO BETTER THAN CHANCE", True)
+        yield change
