@@ -8,6 +8,7 @@ python benchmarks/cached_run.py
 import statistics
 import time
 
+import goals
 import scratch
 from hil.build.image import Image, build_image
 from hil.device.harness import Harness
@@ -50,8 +51,9 @@ def main() -> None:
         ]
     whole, start, emulator = map(statistics.median, zip(*rounds, strict=True))
     print(f"pytest {whole:.1f} s, of which start-up {start:.1f} s; bare {emulator:.1f} s")
-    print(f"{(whole - start) / emulator:.2f} times")
+    goals.at_most("seconds", whole, 45)
+    goals.at_most("times the bare emulator", (whole - start) / emulator, 1.5)
 
 
 if __name__ == "__main__":
-    main()
+    goals.run(main)

@@ -6,6 +6,7 @@ python benchmarks/changed_model.py
 import secrets
 import statistics
 
+import goals
 import scratch
 from hil.workload.model import load_model
 from timing import cost
@@ -25,8 +26,8 @@ def main() -> None:
                 path.write_bytes(model.content.replace(weights, other))
                 times.append(cost([*scratch.PYTEST, "--hil-samples=10"], root, (0, 1)).seconds)
                 scratch.take_results(root)
-        print(f"{suite}: median {statistics.median(times):.1f} s, at most {max(times):.1f}")
+        goals.at_most(f"{suite}, median seconds", statistics.median(times), 5)
 
 
 if __name__ == "__main__":
-    main()
+    goals.run(main)

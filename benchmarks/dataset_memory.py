@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+import goals
 from hil.paths import SHIPPED
 from timing import cost
 
@@ -36,8 +37,8 @@ def main() -> None:
             ]
             peaks.append(cost(run).megabytes)
             print(f"{count:,} pictures: {peaks[-1]:.0f} MB")
-    print(f"{peaks[1] / peaks[0]:.2f} times")
+    goals.at_most("times the memory", peaks[1] / peaks[0], 2)
 
 
 if __name__ == "__main__":
-    main()
+    goals.run(main)

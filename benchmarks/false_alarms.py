@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections import Counter
 
+import goals
 import hil
 from hil import process
 from hil.paths import SHIPPED
@@ -29,7 +30,9 @@ def main() -> None:
             outcomes[result.benchmark, result.outcome, latency] += 1
     for (name, outcome, ticks), count in outcomes.items():
         print(f"{name}: {outcome} {count} times, with {ticks} instructions")
+    alarms = sum(count for (_, outcome, _), count in outcomes.items() if outcome != "passed")
+    goals.at_most("runs that did not pass", alarms, 0)
 
 
 if __name__ == "__main__":
-    main()
+    goals.run(main)

@@ -5,12 +5,14 @@ The suites are `keyword` on 24 samples and a synthetic model that has every oper
 python benchmarks/kernel_faults.py
 """
 
+import math
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import goals
 import scratch
 from hil.gate.verdict import Metric, Status
 from hil.paths import SHIPPED
@@ -32,7 +34,7 @@ def run_with(root: Path, fault: Fault, *options: str) -> tuple[str, tuple[Result
     return output, scratch.take_results(root)
 
 
-def main() -> int:
+def main() -> None:
     missed = 0
     with scratch.project("keyword") as root:
         shutil.copytree(SHIPPED / "firmware", root / "firmware")
@@ -52,13 +54,16 @@ def main() -> int:
             print(
                 f"{fault.kind} in {fault.file} ({fault.old[:30]}): {fault.test} {where}", flush=True
             )
-        print(f"{len(FAULTS) - missed} of {len(FAULTS)} caught")
+        goals.at_least("faults caught", len(FAULTS) - missed, len(FAULTS))
+        caught = [math.inf]
         for rounds in (7000, 4000, 3000):
             _, [result] = run_with(root, idle(rounds), "--hil-benchmark=keyword")
             verdict = result.verdicts[Metric.LATENCY]
             print(f"slower by {change(verdict)}: {verdict.status}", *verdict.details[:1])
-    return bool(missed)
+            if verdict.status is Status.REGRESSED and verdict.value and verdict.baseline:
+                caught.append(100 * (verdict.value / verdict.baseline - 1))
+        goals.at_most("percent of the smallest slowdown that was caught", min(caught), 0.2)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    goals.run(main)

@@ -9,7 +9,9 @@ from typing import Any
 from hil.paths import SHIPPED
 
 sys.path.append(str(SHIPPED / "tests"))
-_layers, _running = (importlib.import_module(f"support.{name}") for name in ("layers", "running"))
+_layers, _running, classifiers = (
+    importlib.import_module(f"support.{name}") for name in ("layers", "running", "classifier")
+)
 
 
 def _content(graph: Any) -> bytes:

@@ -8,6 +8,7 @@ python benchmarks/parallel_devices.py [seconds for a benchmark]
 import os
 import sys
 
+import goals
 import scratch
 from models import small_model
 from timing import cost
@@ -38,8 +39,8 @@ def main() -> None:
             (root / "hil.toml").write_text("".join(devices))
             times.append(cost(pytest, root).seconds)
             print(f"{count} at a time: {times[-1]:.0f} s", flush=True)
-    print(f"{times[1] / times[0]:.2f} times faster")
+    goals.at_least("times as fast", times[1] / times[0], 7)
 
 
 if __name__ == "__main__":
-    main()
+    goals.run(main)

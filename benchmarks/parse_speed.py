@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 
+import goals
 import hil
 from hil.logs.records import encode_record
 
@@ -71,8 +72,9 @@ def main() -> None:
                 for _ in range(REPEATS)
             ]
             ours, theirs = map(min, zip(*rounds, strict=True))
-            print(f"{name}: {ours:.2f} s against {theirs:.2f} s, {ours / theirs:.2f} times")
+            print(f"{name}: {ours:.2f} s against {theirs:.2f} s")
+            goals.at_most("times the bare expression", ours / theirs, 2)
 
 
 if __name__ == "__main__":
-    main()
+    goals.run(main)

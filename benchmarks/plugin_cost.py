@@ -7,6 +7,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
+import goals
 from scratch import PYTEST
 from timing import cost
 
@@ -22,8 +23,9 @@ def main() -> None:
             for _ in range(PAIRS)
         ]
     extra = statistics.median(loaded - bare for loaded, bare in pairs)
-    print(f"{1000 * extra:.0f} ms on {1000 * statistics.median(p[1] for p in pairs):.0f} ms")
+    print(f"pytest alone takes {1000 * statistics.median(p[1] for p in pairs):.0f} ms")
+    goals.at_most("milliseconds more", 1000 * extra, 30)
 
 
 if __name__ == "__main__":
-    main()
+    goals.run(main)

@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import goals
 from hil.build.image import Firmware, host_image
 from hil.device.base import Device
 from hil.device.channel import Channel
@@ -78,7 +79,8 @@ def lines_a_second() -> None:
         environment = os.environ | {"PYTHONPATH": str(Path(sys.prefix, "embedded"))}
         subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
         theirs = LINES / float(Path(folder, "seconds").read_text())
-    print(f"{ours:,.0f} lines a second, against expect's {theirs:,.0f}: {ours / theirs:.0f} times")
+    print(f"{ours:,.0f} lines a second, against expect's {theirs:,.0f}")
+    goals.at_least("times as many", ours / theirs, 20)
 
 
 def carry(end: int, device: Device, baud: int, stop: threading.Event) -> None:
@@ -117,9 +119,10 @@ def share_of_line(size: int, baud: int) -> float:
 def main() -> None:
     lines_a_second()
     for size in (27_648, 9216, 3072, 490):
-        shares = [f"{share_of_line(size, baud):.1%} of {baud:,}" for baud in (115_200, 921_600)]
-        print(f"inputs of {size:,} bytes: {', '.join(shares)} baud")
+        for baud in (115_200, 921_600):
+            name = f"percent of {baud:,} baud, with inputs of {size:,} bytes"
+            goals.at_least(name, 100 * share_of_line(size, baud), 70)
 
 
 if __name__ == "__main__":
-    main()
+    goals.run(main)

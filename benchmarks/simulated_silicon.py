@@ -1,7 +1,8 @@
 """The gate, with its second measurement and its retries, on synthetic cycle counts.
 
-Each inference has 0.3% of Gaussian noise, and one in 20 an interrupt of 1% to 20%. Each trial has
-a baseline of its own, recorded with the same noise.
+Each inference has 0.3% of Gaussian noise, and one in 20 an interrupt of 1% to 20%. Each boot shifts
+all of its inferences by 0.2% of Gaussian noise. Each trial has a baseline of its own, recorded with
+the same noise.
 
 python benchmarks/simulated_silicon.py
 """
@@ -13,6 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
 
+import goals
 from hil.device.base import Device
 from hil.errors import FarmError
 from hil.farm.devices import Farm
@@ -45,9 +47,10 @@ def measured(cycles: float, baseline: Baseline | None) -> tuple[Measurement, boo
     """The measurement that stands, and whether it regressed."""
 
     def work(device: Device, must_load: bool) -> Measured:
+        boot = cycles * random.gauss(1, 0.002)
         runs = tuple(
             round(
-                cycles
+                boot
                 * (random.gauss(1, 0.003) + (random.random() < 0.05) * random.uniform(0.01, 0.2))
             )
             for _ in range(RUNS[Unit.CYCLES])
@@ -77,7 +80,10 @@ def main() -> None:
             except FarmError:
                 outcomes["farm error"] += 1
         print(f"{slowdown:.1%} slower, {TRIALS:,} trials: {dict(outcomes)}")
+        if not slowdown:
+            goals.at_most("false alarms in 1,000", 1000 * (1 - outcomes["passed"] / TRIALS), 1)
+    goals.at_least("percent caught", 100 * outcomes["regressed"] / TRIALS, 99)
 
 
 if __name__ == "__main__":
-    main()
+    goals.run(main)

@@ -12,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import goals
 import hil
 from hil.gate.baseline import Baseline
 from hil.gate.judge import judge
@@ -75,10 +76,11 @@ def main() -> None:
             count = len(list(folder.glob("reports/runs/*"))) * BENCHMARKS
             seconds, megabytes = cost([sys.executable, "-m", "hil", "report"], folder)
             page = (folder / "reports/html/latest.html").stat().st_size / 1e6
-            print(
-                f"{count:,} measurements: {seconds:.1f} s, {megabytes:.0f} MB, page {page:.1f} MB"
-            )
+            print(f"{count:,} measurements:")
+            goals.at_most("seconds", seconds, 10)
+            goals.at_most("megabytes of memory", megabytes, 1000)
+            goals.at_most("megabytes of the page", page, 10)
 
 
 if __name__ == "__main__":
-    main()
+    goals.run(main)

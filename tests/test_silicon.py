@@ -8,6 +8,8 @@ from hil.gate.verdict import Metric
 from hil.paths import SHIPPED
 from hil.project import Project
 from hil.virtual.twin import Twin
+from support.noisy_silicon import NoisySilicon
+from support.project import INVOKE, RUNTIME
 from support.results import measured
 from support.running import small_graph
 
@@ -47,6 +49,32 @@ def test_silicon_gives_cycles_and_a_regression_is_confirmed_after_a_reset(projec
     assert result.steps[-1].endswith("the regression is confirmed.")
     assert result.serial_log.count(b" begin verb=run ") == 2
     assert "--hil-probe=hil-twin:" in outcome.text
+
+
+def test_cycles_are_gated_through_noise_and_offsets_between_boots(project, twin):
+    project.add_model("small", small_graph(width=4), "samples = 1")
+    twin.bridge.ask("wallclock", 0)
+    chip = NoisySilicon()
+
+    def latency(*more):
+        project.pytest("--board", BOARD, "--hil-port", port, "--hil-probe", twin.probe, *more)
+        [result] = project.last_run().results
+        return result.verdicts["latency"].status, "".join(result.steps).rpartition(": ")[2]
+
+    with twin.running(), chip.in_front_of(twin.port) as port:
+        latency("--update-baselines")
+        twin.reset()
+        assert latency("--hil-strict") == ("passed", "")
+        chip.offsets = [0.03]
+        twin.reset()
+        assert latency("--hil-strict") == ("passed", "the regression did not repeat.")
+        project.plant(RUNTIME, INVOKE, f"{INVOKE} for (volatile int i = 0; i < 600; i++) continue;")
+        assert latency("--hil-strict") == ("regressed", "the regression is confirmed.")
+    assert (
+        0.015
+        < (v := project.last_run().results[0].verdicts["latency"]).value / v.baseline - 1
+        < 0.03
+    )
 
 
 def test_a_counter_that_disagrees_with_the_ports_clock_is_an_error(project, options, twin, model):
