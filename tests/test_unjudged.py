@@ -4,10 +4,13 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from hil import run_benchmark
+from hil.farm.outcomes import nans_in
 from hil.paths import SHIPPED
+from hil.workload.model import load_model
 from support.browser import opened
 from support.classifier import classifier, examples, float_classifier, rows
 from support.results import measured, result_of, store
@@ -126,14 +129,21 @@ def test_each_benchmark_imports_its_own_neighbours(project, monkeypatch):
     assert (found, sys.modules.pop("config").FACTOR) == ([1, 0], 0)
 
 
-@pytest.mark.parametrize(
-    ("factor", "data"), [(float("nan"), ""), (float("inf"), ""), ([1, 1, 1, float("nan")], DATA)]
-)
+@pytest.mark.parametrize(("factor", "data"), [(float("nan"), ""), ([1, 1, 1, float("nan")], DATA)])
 def test_outputs_that_are_no_numbers_fail_and_cannot_be_recorded(net, factor, data):
     net.add_model("net", float_classifier(factor), data)
     result = run_benchmark(net.root / "suites/net", "host", update_baseline=True)
     assert (result.recorded, result.refusal[:30]) == (False, "outputs are NaN or infinite on")
     assert net.hil("run", "suites/net", "--board", "host").status == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "nans"),
+    [([0, 1, 2, -np.inf], ""), ([np.inf] * 4, "all"), ([0, 1, 2, np.nan], "some")],
+)
+def test_some_infinities_are_an_answer_but_nothing_else_that_is_not_finite(tmp_path, values, nans):
+    model = load_model(float_classifier().save(tmp_path / "model.tflite"))
+    assert nans_in(model, [np.float32(values).tobytes()]) == nans
 
 
 def test_hil_run_measures_every_board_and_other_commands_refuse_a_second(net):

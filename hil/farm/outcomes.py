@@ -13,7 +13,7 @@ from hil.workload.model import Model
 from hil.workload.scores import Scorer
 
 
-def _nans(model: Model, outputs: Sequence[bytes]) -> str:
+def nans_in(model: Model, outputs: Sequence[bytes]) -> str:
     """A sound model can give some infinities, as the logarithm of a probability of 0 is one."""
     pairs = zip(model.outputs, outputs, strict=True)
     floats = [tensor.view(data) for tensor, data in pairs if tensor.dtype.kind == "f" and data]
@@ -38,7 +38,7 @@ def sample_fields(
         fields = {"name": sample.name, "id": sample.id, "input_digest": key, "matches": matches}
         if sample.label is not None and dataset.kind == "classes":
             fields |= {"label": dataset.classes[sample.label], "answer": scorer.answer(got)}
-        samples.append(SampleResult.model_validate(fields | {"nans": _nans(model, got)}))
+        samples.append(SampleResult.model_validate(fields | {"nans": nans_in(model, got)}))
     scores = scorer.scores(outputs)
     names, ids = [sample.name for sample in samples], sorted(sample.id for sample in samples)
     return {
