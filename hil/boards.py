@@ -17,6 +17,8 @@ _REMOVABLE = pydantic.BeforeValidator(lambda value: None if value is False else 
 """`false` takes away what the extended board has."""
 
 PLATFORM = "platform.repl"
+_SLOWEST_BYTES_A_SECOND = 500
+"""A slow probe moves 2 kB a second, and an image crosses it up to three times."""
 
 
 class Region(Schema):
@@ -49,6 +51,8 @@ class PyOcd(Schema):
     """A CMSIS pack in the board's folder, for a target that pyOCD does not know."""
     chip_id: Annotated[ChipId | None, _REMOVABLE] = None
     """Read before anything is written, so that another kind of board is left alone."""
+    jlink_device: Annotated[str | None, _REMOVABLE] = None
+    """The chip's name in SEGGER's library. Without it, a J-Link writes about 2 kB a second."""
     frequency: pydantic.PositiveInt = 4_000_000
     connect_mode: Literal["halt", "pre-reset", "under-reset", "attach"] = "halt"
 
@@ -60,6 +64,8 @@ class Esptool(Schema):
 class Virtual(Schema):
     counts_per_instruction: pydantic.PositiveInt = 1
     """How far the emulator advances the cycle counter for each instruction."""
+    access_port: Annotated[int, pydantic.Field(ge=0, le=255)] = 0
+    """The debug access port that the chip's core is behind."""
 
 
 class Board(Schema):
@@ -97,6 +103,11 @@ class Board(Schema):
     def flasher(self) -> str | None:
         """None for a board that exists only in software."""
         return "pyOCD" if self.pyocd else "esptool" if self.esptool else None
+
+    def flash_seconds(self, size: int) -> float:
+        """Return how long the flasher may take over so many bytes, unless board.toml says."""
+        is_stated = "flash_timeout" in self.model_fields_set
+        return self.flash_timeout + (0 if is_stated else size // _SLOWEST_BYTES_A_SECOND)
 
     def file(self, name: str) -> Path | None:
         """A file of this board's, or of one that it extends."""

@@ -13,6 +13,10 @@ class SubjectError(HilError):
     """The firmware or model under test is at fault: it crashed, or cannot be built or fitted."""
 
 
+class DoesNotFitError(SubjectError):
+    """An image was built, and is too large for its board."""
+
+
 class FarmError(HilError):
     """The farm broke, so nothing is known about the subject."""
 

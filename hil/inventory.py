@@ -4,18 +4,12 @@ from typing import Annotated, Self
 
 import pydantic
 
-from hil.schema import Name, Schema
+from hil.schema import Command, Name, Schema
 
 QUARANTINE_TAG = "hil_quarantine"
 """Of a labgrid place. It is on the place itself, so that every runner heeds it."""
 
 _Text = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1)]
-
-
-def _arguments(value: object) -> object:
-    if isinstance(value, str):
-        raise ValueError('write a list of arguments, as in ["uhubctl", "-a", "cycle"]')
-    return value
 
 
 class FarmSettings(Schema):
@@ -35,7 +29,7 @@ class DeviceSettings(Schema):
     probe: _Text | None = None
     """If that is not `serial`."""
     tags: tuple[str, ...] = ()
-    power: Annotated[tuple[str, ...], pydantic.BeforeValidator(_arguments)] = ()
+    power: Command = ()
     """A command that switches it off and on again."""
     virtual: bool = False
     labgrid: Annotated[dict[str, str], pydantic.Field(min_length=1)] | None = None

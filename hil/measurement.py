@@ -147,6 +147,10 @@ class Measurement(Schema):
     reference_notes: tuple[str, ...] = ()
     """Where outputs differ from the host reference, or why there is none."""
     provenance: dict[str, str] = {}
+    source_paths: dict[str, str] = {}
+    """Where the sources that `provenance` names are in the user's project, if elsewhere."""
+    histories: dict[str, str] = {}
+    """The commits and files behind each revision that is not the baseline's, by that change."""
     retries: int = 0
     flashed: bool | None = None
     """False if the device had the image already; None for a device with no flasher."""

@@ -1,7 +1,8 @@
 """A project: its folder, its hil.toml, and the boards and runtimes that it knows."""
 
 import os
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
@@ -41,6 +42,8 @@ class Target:
     virtual: bool = False
     root: Path = Path()
     """The project's folder, from which the runtime's relative paths start."""
+    run: str = field(default="", compare=False)
+    """The project's token of this run."""
 
     @property
     def label(self) -> str:
@@ -52,6 +55,8 @@ class Target:
 class Project:
     root: Path
     settings: Settings
+    run: str = field(default_factory=secrets.token_hex, compare=False)
+    """A token of the run that it was read for, so that a build command is run once in each."""
 
     @classmethod
     def find(cls, start: Path | str = ".") -> Self:
@@ -103,11 +108,14 @@ class Project:
         virtual = virtual and found.flasher is not None
         if virtual and not found.file(PLATFORM):
             raise InputError(f"{found.name} has no virtual twin: its folder has no {PLATFORM}.")
+        if virtual and resolved.toolchain == "idf" and not runtime and name != found.runtime:
+            # The project's choice is for the chip. Its twin takes the board's own default.
+            return self.target(board, found.runtime, virtual)
         if virtual and resolved.toolchain == "idf":
             raise InputError(
                 f"the twin of {found.name} cannot boot ESP-IDF, which {name} uses. Try builtin."
             )
-        return Target(found, resolved, virtual, self.root)
+        return Target(found, resolved, virtual, self.root, self.run)
 
     def benchmarks_for(self, board: str) -> tuple[str, ...] | None:
         """The benchmarks that hil.toml selects for a board; None means all."""

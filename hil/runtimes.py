@@ -10,7 +10,7 @@ import pydantic
 from hil.boards import Board
 from hil.errors import InputError
 from hil.paths import SHIPPED
-from hil.schema import Name, Schema
+from hil.schema import Command, Name, Schema
 from hil.text import suggestion
 
 ToolchainName = Literal["clang", "gcc", "idf"]
@@ -35,6 +35,10 @@ class Runtime:
     operators: Literal["model", "all"] = "model"
     esp_nn: bool = True
     component_version: str = "^1.3.3"
+    component_root: Path | None = None
+    esp_nn_root: Path | None = None
+    build: tuple[str, ...] = ()
+    """The user's command, which is run once in each run before the first image is built."""
 
 
 class RuntimeSettings(Schema):
@@ -53,9 +57,21 @@ class RuntimeSettings(Schema):
     operators: Literal["model", "all"] | None = None
     esp_nn: bool | None = None
     component_version: str | None = None
+    component_root: Path | None = None
+    esp_nn_root: Path | None = None
+    build: Command | None = None
 
 
-_TFLM_KEYS = {"tflm_lib", "tflm_root", "include", "operators", "esp_nn", "component_version"}
+_TFLM_KEYS = {
+    "tflm_lib",
+    "tflm_root",
+    "include",
+    "operators",
+    "esp_nn",
+    "component_version",
+    "component_root",
+    "esp_nn_root",
+}
 
 OWN = Runtime("own", "own", "gcc")
 """Stands for the runtime of a firmware that hil does not build."""

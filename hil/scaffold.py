@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from hil.build.lowering import refusal
-from hil.errors import InputError
+from hil.build.toolchain import find_toolchain
+from hil.errors import InputError, SetUpError
 from hil.files import read_text, toml_lines, write_atomically
 from hil.paths import SHIPPED
 from hil.project import Project
@@ -28,7 +29,7 @@ _PYTEST_SETTINGS = {
 
 _HIL_TOML = """\
 # Settings of tinyml-hil. This file also marks the root of the project.
-default_board = "mps2-an386"
+default_board = "{board}"
 """
 
 _LIMITS = """
@@ -50,10 +51,32 @@ def pytest_settings_file(root: Path) -> Path | None:
     return None
 
 
-def project_files(root: Path) -> dict[str, bytes]:
-    """What any project needs around its benchmarks."""
+def board_settings(project: Project, name: str) -> tuple[str, list[str]]:
+    """Return hil.toml for a project on this board, and lines of advice."""
+    board, text, advice = project.board(name), _HIL_TOML.format(board=name), []
+    if board.esptool:
+        try:
+            idf = find_toolchain(project.target(name, "tflm")).name
+        except SetUpError as error:
+            advice.append(
+                f"{name} will run with no SDK and at the ROM's clock, which is not what ships, "
+                f'because {error} For TFLM, then set runtime = "tflm" under [boards.{name}].'
+            )
+        else:
+            text += f'\n[boards.{name}]\nruntime = "tflm"\n'
+            advice.append(f"{idf} is here, so {name} is set up for TFLM with ESP-NN.")
+    if (project.root / "hil.toml").exists():
+        return text, [
+            "hil.toml is there already, and is left as it is. For this board it needs:",
+            text,
+        ]
+    return text, advice
+
+
+def project_files(root: Path, settings: str = "") -> dict[str, bytes]:
+    """Return what any project needs around its benchmarks. `settings` is its hil.toml."""
     files = {
-        "hil.toml": _HIL_TOML.encode(),
+        "hil.toml": (settings or _HIL_TOML.format(board="mps2-an386")).encode(),
         "reports/.gitignore": b"runs/\nhtml/\n",
         "suites/test_regressions.py": (SHIPPED / "suites" / "test_regressions.py").read_bytes(),
     }

@@ -15,6 +15,16 @@ Name = Annotated[str, pydantic.StringConstraints(pattern=_NAME)]
 """A board's or a runtime's name, which becomes part of file names."""
 
 
+def _arguments(value: object) -> object:
+    if isinstance(value, str):
+        raise ValueError('write a list with the program and each argument, as in ["make", "-j2"]')
+    return value
+
+
+Command = Annotated[tuple[str, ...], pydantic.BeforeValidator(_arguments)]
+"""A program with its arguments, which is run with no shell."""
+
+
 class Schema(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", defer_build=True)
 

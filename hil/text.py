@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -33,6 +33,12 @@ def some_of(names: Sequence[str], limit: int = 5) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def with_paths(text: str, paths: Mapping[str, str]) -> str:
+    """Replace the start of each path in the text that begins with a key of `paths`."""
+    starts = "|".join(map(re.escape, paths))
+    return re.sub(rf"(?<![\w./-])({starts})", lambda m: paths[m[0]], text) if paths else text
 
 
 def ends_of(log: bytes, limit: int) -> bytes:

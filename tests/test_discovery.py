@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+import termios
 
 import pytest
 import serial
@@ -120,3 +121,27 @@ def test_the_doctor_fails_only_for_what_the_chosen_board_needs(project):
     outcome = project.hil("doctor", "--board", "esp32s3", "--virtual")
     assert outcome.status == 3
     assert re.search(r"FIX +Renode +Renode is not installed. Install it: micromamba", outcome.text)
+
+
+def test_the_doctor_looks_for_the_j_link_library_and_not_the_program(tmp_path, monkeypatch):
+    for name in ("JLinkExe", "port"):
+        (tmp_path / name).touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setattr("pylink.library.Library.load_default", lambda self: False)
+    port = UsbPort(str(tmp_path / "port"), "1366:1060", "000683000001")
+    [check] = [c for c in examine(PROJECT, [], [port], tmp_path) if c.subject == str(port)]
+    assert (check.passed, "libjlinkarm" in check.text) == (False, True)
+
+
+@pytest.mark.parametrize("call", ["tcflush", "tcsetattr"])
+def test_a_port_that_vanishes_while_it_is_opened_or_flushed_is_a_farm_error(call, monkeypatch):
+    def vanish(*arguments):
+        raise termios.error(5, "Input/output error")
+
+    with pseudo_terminal() as (_, path):
+        with open_link(path) as link:
+            monkeypatch.setattr(serial.Serial, "_update_rts_state", lambda port: None)
+            monkeypatch.setattr(termios, call, vanish)
+            link.pulse_reset()
+        with pytest.raises(FarmError, match="cannot open the serial port"), open_link(path, 9600):
+            pass

@@ -3,34 +3,40 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from hil import FarmError, InputError, SubjectError
+from hil.build import toolchain
 from hil.build.image import build_image
+from hil.build.segments import ESPTOOL
+from hil.build.tflm import component
 from hil.device.discovery import Address
 from hil.device.wired import WiredDevice
-from hil.farm.boot import boot
 from hil.project import Project, Target
+from hil.runtimes import SHIPPED_RUNTIMES
 from hil.virtual.twin import Twin
 from hil.workload.model import load_model
+from support import layers
+from support.graph import Graph
 from support.project import INVOKE, RUNTIME
 from support.running import running
+
+STAND_IN = Path(__file__).with_name("support") / "stand_in_idf"
 
 
 @pytest.fixture
 def stand_in(tmp_path, monkeypatch):
     """The file in which it notes what it was given."""
-    script = tmp_path / "tools/idf.py"
-    script.parent.mkdir()
-    shutil.copy(Path(__file__).with_name("support") / "stand_in_idf.py", script)
-    script.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{script.parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("IDF_PATH", str(STAND_IN))
+    monkeypatch.setenv("PATH", f"{STAND_IN / 'tools'}:{os.environ['PATH']}")
     monkeypatch.setenv("IDF_PYTHON_ENV_PATH", sys.prefix)
     monkeypatch.setenv("STAND_IN_RECORD", str(tmp_path / "seen.json"))
     monkeypatch.setenv("HIL_CACHE", str(tmp_path / "cache"))
+    toolchain._output.cache_clear()
     return tmp_path / "seen.json"
 
 
@@ -52,8 +58,75 @@ def test_idfs_files_are_flashed_at_their_offsets(project, model, stand_in):
     with Twin(real.board) as twin, twin.running():
         target = Target(real.board, real.runtime, virtual=True)
         with WiredDevice(target, "", lambda: Address(str(twin.port))) as device:
-            assert boot(device, image).run(warmup=0, count=1)[0] > 0
-        assert twin.chip.flash.cells[0x80000:0x80010] == b"the partitions!!"
+            device.load(image)
+        assert twin.chip.flash.cells[0x80000:0x80009] == b"table.bin"
+
+
+@pytest.mark.parametrize("runtime", ["builtin-idf", "tflm"])
+def test_both_runtimes_link_with_espressifs_flash_and_cache(project, model, stand_in, runtime):
+    image = build(project, model, runtime)
+    assert b" flash_mode=qio " in image.elf.read_bytes()
+    assert b" data_cache_line=64" in image.elf.read_bytes()
+    assert "hil_serve" in image.sizes.harness.symbols
+    wanted = {"ESPTOOLPY_FLASHMODE_QIO", "ESP32S3_DATA_CACHE_64KB", "ESP32S3_DATA_CACHE_LINE_64B"}
+    assert {f"CONFIG_{name}=y" for name in wanted} < set(
+        json.loads(stand_in.read_text())["sdkconfig"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("runtime", "old", "new", "message"),
+    [
+        ("builtin", " WHOLE_ARCHIVE", "", "undefined reference to `hil_runtime_"),
+        ("tflm", "SRCS adapter.cc", "SRCS adapter.cc log.cc", "multiple definition of `DebugLog'"),
+        ("tflm", "", "", "micro_mutable_op_resolver.h: No such file"),
+    ],
+)
+def test_the_stand_in_fails_to_link_where_idf_does(
+    project, model, stand_in, monkeypatch, runtime, old, new, message
+):
+    project.plant(f"firmware/runtime/{runtime}/CMakeLists.txt", old, new)
+    project.append(
+        "hil.toml",
+        f'[runtimes.own]\nextends = "{runtime}"\ntoolchain = "idf"\nfirmware = "firmware"',
+    )
+    if not old:
+        private = component.manifest(SHIPPED_RUNTIMES["tflm"]).replace(b"public", b"private")
+        monkeypatch.setattr(component, "manifest", lambda runtime: private)
+    with pytest.raises(SubjectError, match=message):
+        build(project, model, "own")
+
+
+def test_a_local_checkout_takes_the_registrys_place_and_its_changes_are_built(
+    project, model, stand_in
+):
+    shutil.copytree(STAND_IN / "component", project.root / "esp-tflite-micro")
+    project.write("hil.toml", '[runtimes.fork]\ncomponent_root = "esp-tflite-micro"')
+    project.commit("Start")
+    before = build(project, model, "fork")
+    project.append("esp-tflite-micro/log.cc", "extern const char ballast[5000] = {1};")
+    after = build(project, model, "fork")
+    assert (after.sizes.flash_symbols["ballast"], after.build_id != before.build_id) == (5000, True)
+    assert after.provenance.keys() - before.provenance.keys() == {"source esp-tflite-micro/log.cc"}
+
+
+def test_the_task_gets_the_stack_that_esp_nn_needs_for_a_wide_layer(project, model, stand_in):
+    g = Graph()
+    layers.dense(g, g.input([1, 4]), units=4000)
+    assert build(project, g.save(model), "tflm").sizes.ram_symbols["stack"] >= 4 * 4000 + 8192
+
+
+@pytest.mark.parametrize("has_idf", [True, False])
+def test_init_sets_an_esp32_up_for_tflm_when_idf_is_there(project, stand_in, has_idf):
+    project.env |= {} if has_idf else {"PATH": "/usr/bin:/bin"}
+    outcome = project.hil("init", "--board", "esp32s3")
+    found = Project.find(project.root)
+    assert (found.target().label, found.target().runtime.name) == (
+        "esp32s3",
+        "tflm" if has_idf else "builtin",
+    )
+    assert ("not what ships" in outcome.text) != has_idf
+    assert found.target(virtual=True).runtime.name == "builtin"
 
 
 @pytest.mark.parametrize(
@@ -116,6 +189,18 @@ def test_what_idf_prints_during_a_run_voids_it(project, model, text, error, mess
         device.run(warmup=0, count=1)
 
 
-@pytest.mark.skipif(not shutil.which("idf.py"), reason="needs ESP-IDF")
-def test_the_real_idf_builds_a_bootloader_a_partition_table_and_the_application(project, model):
-    assert [segment.address for segment in build(project, model).segments] == [0, 0x8000, 0x10000]
+@pytest.mark.skipif(not os.environ.get("IDF_PATH"), reason="needs ESP-IDF: set IDF_PATH")
+@pytest.mark.parametrize("runtime", ["builtin-idf", "tflm"])
+def test_the_real_idf_links_an_image_that_esptool_accepts(project, model, runtime):
+    image = build(project, model, runtime)
+    assert [segment.address for segment in image.segments] == [0, 0x8000, 0x10000]
+    application = image.elf.with_name("00010000.bin")
+    info = subprocess.check_output([*ESPTOOL, "image-info", application], text=True)
+    assert ("ESP32-S3" in info, info.count("(valid)")) == (True, 2)
+    assert b" flash_mode=qio " in application.read_bytes()
+    assert b" data_cache=0x10000 data_cache_line=64" in application.read_bytes()
+    has_esp_nn = any(
+        name.startswith("esp_nn_conv_s8_esp32s3") for name in image.sizes.flash_symbols
+    )
+    assert has_esp_nn == (runtime == "tflm")
+    assert 0 < image.sizes.harness.flash_bytes < 12_000

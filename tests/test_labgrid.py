@@ -1,5 +1,6 @@
 """Remote devices, through a real coordinator, exporter, ser2net and pyOCD server."""
 
+import re
 import signal
 
 import pytest
@@ -20,14 +21,23 @@ def use(project, lab, board):
 
 
 @pytest.mark.parametrize("board", ["nrf52840dk", pytest.param("esp32s3", marks=pytest.mark.slow)])
-def test_a_place_is_reserved_flashed_and_released(project, tmp_path, board):
+def test_a_place_is_flashed_followed_to_its_new_port_and_released(project, tmp_path, board):
     with Twin(Project.find(SHIPPED).board(board)) as twin, lab_in(tmp_path) as lab:
         probe = lab.probe_server(twin) if twin.board.pyocd else {}
         lab.export({"bench": (board, lab.serial_port(twin) | probe)})
+        twin.after(b"sample=3", lambda: twin.unplug(1))
         with twin.running():
             project.pytest(*use(project, lab, board)).assert_all_passed(5)
         [result] = project.last_run().results
-        assert (result.device, result.measurement.flashed, result.steps) == ("bench", True, ())
+        assert (result.device, result.measurement.flashed) == ("bench", True)
+        ports = re.findall(
+            r"started ser2net .* port (\d+)", (tmp_path / "exporter.log").read_text()
+        )
+        [step] = result.steps
+        assert (len(set(ports)), f"came back as rfc2217://127.0.0.1:{ports[1]}" in step) == (
+            2,
+            True,
+        )
         assert lab.is_idle()
 
 

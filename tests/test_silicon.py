@@ -7,6 +7,7 @@ from hil.gate.confirm import confirm
 from hil.gate.verdict import Metric
 from hil.paths import SHIPPED
 from hil.project import Project
+from hil.report.terminal import measurement_text
 from hil.virtual.twin import Twin
 from support.noisy_silicon import NoisySilicon
 from support.project import INVOKE, RUNTIME
@@ -104,6 +105,11 @@ def test_with_no_device_there_is_one_message_and_nothing_is_built(project, tmp_p
     assert (outcome.status, len(outcome.errors), set(outcome.errors.values())) == (1, 10, {message})
     outcome.assert_said_once("or try --virtual")
     assert not (tmp_path / "cache").exists()
+
+
+def test_a_bare_metal_run_on_silicon_says_its_clock_and_that_it_is_not_what_ships():
+    bare = measured(unit="cycles", clock_hz=40_000_000, provenance={"plan": "0", "clock": "rom"})
+    assert "at the ROM's 40 MHz. This is not what ships." in measurement_text(bare)
 
 
 def test_a_port_can_be_given_for_only_one_board(keyword_project):

@@ -61,6 +61,8 @@ def test_with_no_library_the_message_says_how_to_name_one(project, model):
     project.env |= {"HIL_TFLM_LIB": ""}
     outcome = project.hil("run", model, "--runtime", "tflm")
     assert (outcome.status, "HIL_TFLM_LIB" in outcome.text) == (3, True)
+    assert "own instructions (https://github.com/tensorflow/tflite-micro/" in outcome.text
+    assert M4 in outcome.text
 
 
 @needs_library

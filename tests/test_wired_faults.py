@@ -5,13 +5,16 @@ from dataclasses import replace
 
 import pytest
 
+from hil import FarmError
+from hil.build.image import build_image
 from hil.farm.devices import Farm
 from hil.farm.evaluate import evaluate
 from hil.farm.job import Job
 from hil.paths import SHIPPED
 from hil.project import Project
 from hil.workload.benchmark import Benchmark, Definition
-from support.running import small_graph
+from hil.workload.model import load_model
+from support.running import KEYWORD, small_graph
 
 
 class Bench:
@@ -142,6 +145,72 @@ def test_another_kind_of_chip_is_not_written_to(nucleo):
     result = nucleo.run(pyocd=other)
     assert "wrong board: its chip id is 0x450, not 0x483" in result.failure.message
     assert nucleo.twin.bridge.read(0x0800_0000, 0x4000) == before
+
+
+def test_an_old_st_link_that_hides_the_chips_id_is_named(nucleo):
+    nucleo.change_model()
+    nucleo.twin.set_probe(stlink_version=28, hidden=nucleo.target.board.pyocd.chip_id.address)
+    message = nucleo.run().failure.message
+    nucleo.twin.set_probe(stlink_version=None, hidden=None)
+    assert "the ST-LINK's firmware V2J28 is older than V2J32. Upgrade it" in message
+    assert "wrong board" not in message
+
+
+@pytest.mark.parametrize(
+    "board", ["stm32h7s78-dk", pytest.param("nucleo-f429zi", marks=pytest.mark.slow)]
+)
+def test_firmware_that_sleeps_is_attached_to_under_reset(board, tmp_path_factory):
+    with bench_of(board, tmp_path_factory) as bench:
+        bench.twin.set_probe(is_asleep=True)
+        [step] = bench.recovers()
+    assert step.startswith("pyOCD attached with under-reset, after: ")
+
+
+def test_a_j_link_is_told_its_device_and_gets_writes_of_one_packet(tmp_path_factory):
+    with bench_of("nrf52840dk", tmp_path_factory) as bench:
+        bench.twin.set_probe(is_jlink=True)
+        bench.twin.limit_link(write_bytes=64)
+        bench.twin.usb_id = "1366:1015"
+        assert bench.recovers() == ()
+
+        bench.change_model()
+        nameless = bench.target.board.pyocd.model_copy(update={"jlink_device": None})
+        with bench.farm.lease(
+            replace(
+                bench.target,
+                board=bench.target.board.model_copy(update={"pyocd": nameless, "flash_timeout": 8}),
+            )
+        ) as device:
+            image = build_image(load_model(KEYWORD), bench.target)
+            with pytest.raises(FarmError, match="did not finish in 8 s"):
+                device.load(image)
+
+
+def test_the_flashers_time_follows_the_images_size_unless_the_board_states_one():
+    board = Project.find(SHIPPED).board("nrf52840dk")
+    assert board.flash_seconds(0) == 120
+    assert board.flash_seconds(300_000) > 3 * 300_000 / 2000
+    assert board.model_copy(update={"flash_timeout": 9}).flash_seconds(300_000) == 9
+
+
+def test_a_link_that_keeps_failing_falls_back_to_a_lower_rate(nucleo):
+    nucleo.twin.limit_link(baud=115_200)
+    try:
+        first, second = nucleo.recovers(), nucleo.recovers()
+    finally:
+        nucleo.twin.limit_link()
+        nucleo.farm.slowed.clear()
+    assert first[-1].startswith("the serial link fails at 921,600 baud, so this run uses 115,200.")
+    assert (len(first), second) == (3, first[-1:])
+
+
+def test_the_doctor_opens_the_probe(nucleo, project):
+    options = ["--board=nucleo-h743zi", "--port", nucleo.twin.port, "--probe", nucleo.twin.probe]
+    assert project.hil("doctor", *options).status == 0
+    nucleo.twin.set_probe(is_busy=True)
+    outcome = project.hil("doctor", *options)
+    nucleo.twin.set_probe(is_busy=False)
+    assert (outcome.status, "Unable to claim interface. Close other" in outcome.text) == (3, True)
 
 
 def test_pyocd_runs_no_script_or_settings_of_the_users(nucleo, tmp_path, monkeypatch):

@@ -2,9 +2,12 @@
 // where it last heard the host. ESP32-S3 Technical Reference Manual, chapters 26 and 33.
 #include "console.h"
 
+#include <stdbool.h>
+
 #include "bare_metal.h"
 #include "board_config.h"
 #include "hil/port.h"
+#include "systimer.h"
 
 #define UART_FIFO REG32(0x60000000)
 #define UART_CLKDIV REG32(0x60000014)
@@ -22,8 +25,10 @@
 #define USB_EP1_CONF_WR_DONE (1u << 0)
 #define USB_EP1_CONF_TX_FREE (1u << 1)
 #define USB_EP1_CONF_RX_AVAILABLE (1u << 2)
-// Tens of milliseconds. With nobody at the other end, USB never takes a packet.
-#define USB_PATIENCE 500000
+// With nobody at the other end, USB never takes a packet. A host that has been heard there may only
+// be busy, and gets longer.
+#define USB_PATIENCE_US 50000u
+#define USB_PATIENCE_WITH_HOST_US 5000000u
 // A full packet of 64 would leave the host waiting for more.
 #define USB_PACKET 63
 
@@ -49,13 +54,20 @@ uint8_t hil_port_read(void) {
   }
 }
 
+static bool usb_has_room(void) {
+  uint64_t start = esp32s3_microseconds();
+  uint32_t patience = listeners == USB ? USB_PATIENCE_WITH_HOST_US : USB_PATIENCE_US;
+  while (!(USB_EP1_CONF & USB_EP1_CONF_TX_FREE)) {
+    if (esp32s3_microseconds() - start > patience) return false;
+  }
+  return true;
+}
+
 static void write_usb(uint8_t byte) {
   static uint32_t waiting;
-  for (uint32_t left = USB_PATIENCE; !(USB_EP1_CONF & USB_EP1_CONF_TX_FREE); left--) {
-    if (!left) {
-      listeners = UART;
-      return;
-    }
+  if (!usb_has_room()) {
+    listeners = UART;
+    return;
   }
   USB_EP1 = byte;
   if (++waiting == USB_PACKET || byte == '\n') {

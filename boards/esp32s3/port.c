@@ -1,9 +1,10 @@
 // The ESP32-S3 with no SDK. It keeps the clock that the ROM leaves, and measures it.
-// ESP32-S3 Technical Reference Manual, chapters 11 and 13.
+// ESP32-S3 Technical Reference Manual, chapter 13.
 #include "hil/port.h"
 
 #include "bare_metal.h"
 #include "console.h"
+#include "systimer.h"
 #include "xtensa.h"
 
 #define WDT_KEY 0x50D83AA1u
@@ -16,13 +17,6 @@
 #define TIMG_WDTCONFIG0(group) REG32(0x6001F048 + (group) * 0x1000)
 #define TIMG_WDTWPROTECT(group) REG32(0x6001F064 + (group) * 0x1000)
 
-#define SYSTIMER_UNIT0_OP REG32(0x60023004)
-#define SYSTIMER_UNIT0_OP_VALID (1u << 29)
-#define SYSTIMER_UNIT0_OP_UPDATE (1u << 30)
-#define SYSTIMER_UNIT0_HI REG32(0x60023040)
-#define SYSTIMER_UNIT0_LO REG32(0x60023044)
-// It is divided down from the crystal, whatever the core's clock.
-#define SYSTIMER_MHZ 16u
 #define CLOCK_WINDOW_US 50000u
 
 static uint32_t core_mhz, fine_start;
@@ -43,17 +37,10 @@ static void stop_watchdogs(void) {
   }
 }
 
-static uint64_t microseconds(void) {
-  // Writing VALID clears it.
-  SYSTIMER_UNIT0_OP = SYSTIMER_UNIT0_OP_UPDATE | SYSTIMER_UNIT0_OP_VALID;
-  while (!(SYSTIMER_UNIT0_OP & SYSTIMER_UNIT0_OP_VALID)) continue;
-  return ((uint64_t)SYSTIMER_UNIT0_HI << 32 | SYSTIMER_UNIT0_LO) / SYSTIMER_MHZ;
-}
-
 static uint32_t measure_core_mhz(void) {
-  uint64_t begin = microseconds(), now;
+  uint64_t begin = esp32s3_microseconds(), now;
   uint32_t start = xtensa_ccount();
-  do now = microseconds();
+  do now = esp32s3_microseconds();
   while (now - begin < CLOCK_WINDOW_US);
   uint32_t cycles = xtensa_ccount() - start, elapsed = (uint32_t)(now - begin);
   return (cycles + elapsed / 2) / elapsed;
@@ -66,15 +53,15 @@ void hil_port_init(void) {
 }
 
 void hil_port_timer_start(void) {
-  coarse_start = microseconds();
+  coarse_start = esp32s3_microseconds();
   fine_start = xtensa_ccount();
 }
 
 uint64_t hil_port_timer_stop(void) {
   uint32_t cycles = xtensa_ccount() - fine_start;
-  return hil_widen(cycles, (microseconds() - coarse_start) * core_mhz);
+  return hil_widen(cycles, (esp32s3_microseconds() - coarse_start) * core_mhz);
 }
 
 uint32_t hil_port_clock_hz(void) { return core_mhz * 1000000; }
 
-const char *hil_port_facts(void) { return "caches=none arena=internal"; }
+const char *hil_port_facts(void) { return "clock=rom caches=none arena=internal"; }

@@ -19,7 +19,7 @@ static void say(const char *kind) {
   hil_record_end();
 }
 
-static void echo(const hil_command *command, const char *key) {
+static void repeat(const hil_command *command, const char *key) {
   const char *value = hil_command_text(command, key);
   if (value) hil_record_text(key, value);
 }
@@ -30,8 +30,8 @@ static const char *hello(const hil_command *command) {
   hil_record_text("build", hil_build_id);
   hil_record_text("board", hil_board_name);
   hil_record_text("runtime", hil_runtime_name);
-  echo(command, "nonce");
-  echo(command, "unit");
+  repeat(command, "nonce");
+  repeat(command, "unit");
   hil_record_number("clock_hz", hil_port_clock_hz());
   hil_record_fields(hil_port_facts());
   hil_record_end();
@@ -64,6 +64,16 @@ static const char *memory(const hil_command *command) {
   }
   hil_record_begin("memory");
   hil_record_number("crc", crc);
+  hil_record_end();
+  return NULL;
+}
+
+// Sends back the data of this command, which waits in the arena while no model is set up there.
+static const char *echo(const hil_command *command) {
+  size_t bytes = hil_command_number(command, "bytes", 0);
+  if (ready) return "set_up_already";
+  hil_record_begin("echo");
+  hil_record_base64("data", arena, bytes < arena_capacity ? bytes : arena_capacity);
   hil_record_end();
   return NULL;
 }
@@ -168,6 +178,7 @@ static const char *dispatch(const hil_command *command) {
   if (hil_command_is(command, "hello")) return hello(command);
   if (hil_command_is(command, "spin")) return spin(command);
   if (hil_command_is(command, "memory")) return memory(command);
+  if (hil_command_is(command, "echo")) return echo(command);
   if (hil_command_is(command, "init")) return init(command);
   if (hil_command_is(command, "run")) return run(command);
   if (hil_command_is(command, "layers")) return layers(command);
@@ -176,7 +187,11 @@ static const char *dispatch(const hil_command *command) {
 }
 
 static void store_input(uint32_t offset, uint8_t byte) {
-  if (ready) hil_inputs_store(offset, byte);
+  if (ready) {
+    hil_inputs_store(offset, byte);
+  } else if (offset < arena_capacity) {
+    arena[offset] = byte;
+  }
 }
 
 void hil_serve(uint8_t *start, size_t capacity) {
@@ -194,7 +209,7 @@ void hil_serve(uint8_t *start, size_t capacity) {
     hil_reply_to(command.exchange);
     hil_record_begin("begin");
     hil_record_text("verb", command.verb);
-    echo(&command, "sample");
+    repeat(&command, "sample");
     hil_record_end();
 
     const char *failure = dispatch(&command);

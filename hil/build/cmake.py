@@ -89,6 +89,10 @@ def build_failure(log: str) -> FarmError | SubjectError:
     """The error for a failed build, with the compiler's first complaints."""
     if _FARM_FAULT.search(log):
         return FarmError(f"the build broke down:{process.last_lines(log)}")
+    # CMake gives the reason on the lines below its first.
+    log = re.sub(
+        r"(?m)^CMake Error.*:\n(?:  .*\n|\n){1,6}", lambda m: " ".join(m[0].split()) + "\n", log
+    )
     complaints = [
         line for line in log.splitlines() if _DIAGNOSTIC.search(line) and " -o " not in line
     ]

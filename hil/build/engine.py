@@ -1,6 +1,7 @@
 """What a runtime's engine adds to an image."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from hil.build.lowering import lower
 from hil.build.sources import Sources
@@ -15,6 +16,11 @@ class Engine:
     least_arena: int
     is_arena_exact: bool = False
     cmake_variables: dict[str, str] = field(default_factory=dict)
+    least_stack: int = 0
+    folders: tuple[Path, ...] = ()
+    """Where its source is, if the user has that: its own tree first."""
+    recipe_files: tuple[Path, ...] = ()
+    """Files of the user's that steer the build, and that no compiler reads."""
 
 
 def builtin_engine(model: Model) -> Engine:

@@ -9,10 +9,10 @@ from hil.build.cmake import build_failure
 from hil.build.reads import rooted_flags
 from hil.build.sources import Sources
 from hil.build.toolchain import Toolchain
-from hil.errors import SubjectError
+from hil.errors import DoesNotFitError
 from hil.project import Target
 
-TIMEOUT = 1800
+TIMEOUT = 3600
 
 _OVERFLOWS = {
     "flash": re.compile(r"\(overflow (0x[0-9a-f]+)\)"),
@@ -48,7 +48,7 @@ def build_with_idf(folder: Path, target: Target, toolchain: Toolchain) -> tuple[
     if result.returncode:
         for memory, pattern in _OVERFLOWS.items():
             if match := pattern.search(log):
-                raise SubjectError(
+                raise DoesNotFitError(
                     f"does not fit: it needs {int(match[1], 0):,} bytes more {memory}."
                 )
         raise build_failure(log)

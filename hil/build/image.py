@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hil.build import cache
+from hil.build import cache, fork
 from hil.build.cache import Built
 from hil.build.cmake import DamagedCacheError, build_with_cmake
 from hil.build.elf import Sizes, read_sizes
@@ -20,8 +20,8 @@ from hil.build.segments import Segment, elf_segments, idf_segments, rom_image
 from hil.build.sources import Sources, board_sources, identity_source, written_sources
 from hil.build.tflm import tflm_engine
 from hil.build.toolchain import Toolchain, find_toolchain
-from hil.build.tree import Tree, fresh_tree, kept_tree
-from hil.errors import FarmError, SubjectError
+from hil.build.tree import Tree, kept_tree
+from hil.errors import DoesNotFitError, FarmError, SubjectError
 from hil.measurement import HARNESS_SOURCES
 from hil.paths import cache_folder
 from hil.progress import Progress, silent
@@ -54,6 +54,8 @@ class Image(Firmware):
     model: Model
     arena_bytes: int | None = None
     """What the runtime needs, where that is known before it runs."""
+    repositories: dict[str, Path] = field(default_factory=dict)
+    """The checkouts of the engine's source, by the key of their revision in `provenance`."""
 
 
 @dataclass(frozen=True)
@@ -89,11 +91,12 @@ def build_image(model: Model, target: Target, progress: Progress = silent) -> Im
         return host_image(model)
     board, runtime = target.board, target.runtime
     toolchain = find_toolchain(target)
+    fork.run_build_command(target, progress)
     engine = (
         tflm_engine(model, target, toolchain) if runtime.engine == "tflm" else builtin_engine(model)
     )
     written = written_sources(target)
-    configuration = board_sources(target)
+    configuration = board_sources(target, engine.least_stack)
     if runtime.toolchain == "idf":
         configuration |= idf_settings(target)
     provenance = {
@@ -116,7 +119,18 @@ def build_image(model: Model, target: Target, progress: Progress = silent) -> Im
     )
     facts = [fact for fact in provenance.items() if fact[0] not in _OF_THE_MODEL]
     # CMake and Ninja are those of this Python's environment.
-    shared = [facts, flags, toolchain, engine.cmake_variables, list(engine.sources), sys.prefix]
+    shared: list[object] = [
+        facts,
+        flags,
+        toolchain,
+        engine.cmake_variables,
+        list(engine.sources),
+        sys.prefix,
+    ]
+    shared += [
+        engine.recipe_files,
+        os.environ.get("IDF_PATH") if runtime.toolchain == "idf" else "",
+    ]
     kind = digest(repr(shared).encode(), *fixed.values(), *recipe)
     order = _Order(target, toolchain, engine, fixed, key, kind)
     try:
@@ -125,7 +139,10 @@ def build_image(model: Model, target: Target, progress: Progress = silent) -> Im
         place = error.filename or cache_folder()
         raise FarmError(f"cannot build in {place}: {error.strerror}.") from None
     _check_fit(target, built.sizes, engine.least_arena)
+    repositories = fork.repositories(engine.folders, target.root) if engine.folders else {}
+    provenance |= fork.provenance(repositories, target.root)
     return Image(
+        repositories=repositories,
         build_id=order.build_id(reads),
         model=model,
         provenance=provenance | built.provenance | _users_headers(order, reads),
@@ -154,13 +171,11 @@ def _cached_or_built(order: _Order, progress: Progress) -> tuple[Reads, Built]:
         if built := cache.load(order.build_id(reads)):
             return reads, built
         progress("building")
-        with (
-            fresh_tree(order.fixed, reads)
-            if order.target.runtime.toolchain == "idf"
-            else kept_tree(order.kind, order.fixed, reads)
-        ) as tree:
+        with kept_tree(order.kind, order.fixed, reads) as tree:
             try:
                 built = _build(order, tree)
+            except DoesNotFitError:
+                raise
             except (SubjectError, DamagedCacheError) as error:
                 # What an earlier build left may be damaged, and that is not the subject's fault.
                 if isinstance(error, SubjectError) and not tree.is_reused:
@@ -184,7 +199,8 @@ def _build(order: _Order, tree: Tree) -> Built:
             else build_with_cmake(folder, target, order.toolchain, order.engine.cmake_variables)
         )
         log, objects = log + output, dependencies(elf.parent)
-        files = {*(f for f in order.named_places if f.is_file())}.union(*objects.values())
+        named = {*filter(Path.is_file, order.named_places), *order.engine.recipe_files}
+        files = named.union(*objects.values())
         known = (folder, *order.toolchain.pinned)
         assumed = tree.reads
         tree.reads = fingerprint(str(f) for f in files if not any(map(f.is_relative_to, known)))
@@ -193,8 +209,10 @@ def _build(order: _Order, tree: Tree) -> Built:
     else:
         raise FarmError("the firmware's sources keep changing while it is built. Try again.")
 
-    homes = [folder / name for name in (*HARNESS_SOURCES, "generated/identity.c")]
-    ours = [o for o, read in objects.items() if read and any(map(read[0].is_relative_to, homes))]
+    # By name, because ESP-IDF puts the components that it downloads among these folders.
+    names = [name for name in order.fixed if name.startswith(HARNESS_SOURCES)]
+    sources = {folder / name for name in (*names, "generated/identity.c")}
+    ours = [made for made, read in objects.items() if not sources.isdisjoint(read[:1])]
     sizes = read_sizes(elf, ours)
     if with_idf:
         built = Built(elf, idf_segments(elf.parent), sizes, component_versions(folder))
@@ -226,7 +244,7 @@ def _check_fit(target: Target, sizes: Sizes, arena_bytes: int) -> None:
             f"{excess:,} bytes more {memory} than the board's {size:,}"
             for memory, excess, size in excesses
         )
-        raise SubjectError(
+        raise DoesNotFitError(
             f"does not fit: it needs {details} "
             f"(image {sizes.flash_bytes:,} bytes, arena {arena_bytes:,})."
         )

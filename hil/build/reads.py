@@ -7,8 +7,6 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import ninja
-
 from hil import process
 from hil.errors import FarmError
 from hil.files import write_atomically
@@ -18,6 +16,7 @@ Reads = dict[str, str]
 """A digest of each file's content, by its path."""
 
 _PATH_FLAG = re.compile(r"(-I|-isystem|-iquote|-idirafter|-include|-imacros|--include=|-T|@)(.*)")
+_NINJA = re.compile(r"^CMAKE_MAKE_PROGRAM:\w+=(.+)", re.MULTILINE)
 _OBJECT = re.compile(r"(.+): #deps \d+, ")
 
 
@@ -40,7 +39,9 @@ def rooted_flags(flags: Sequence[str], root: Path) -> tuple[list[str], list[Path
 
 def dependencies(build: Path) -> dict[Path, list[Path]]:
     """Return the files that were read for each object file of a build. Its source comes first."""
-    result = process.run([Path(ninja.BIN_DIR, "ninja"), "-t", "deps"], timeout=120, cwd=build)
+    # Another version of Ninja would throw the build's log away, and ESP-IDF brings its own.
+    [program] = _NINJA.findall((build / "CMakeCache.txt").read_text(errors="replace"))
+    result = process.run([program, "-t", "deps"], timeout=120, cwd=build)
     found: dict[Path, list[Path]] = {}
     files: list[Path] = []
     for line in result.stdout.splitlines():

@@ -1,8 +1,10 @@
 """Every file of an image, gathered in memory so that what is hashed is what is built."""
 
+import os
 from pathlib import Path
 
 from hil.errors import InputError
+from hil.paths import SHIPPED
 from hil.project import Target
 
 Sources = dict[str, bytes]
@@ -32,10 +34,22 @@ def written_sources(target: Target) -> Sources:
     return sources
 
 
-def board_sources(target: Target) -> Sources:
+def source_paths(target: Target) -> dict[str, str]:
+    """Return the path in the user's project of each folder or file that is built under another."""
+    places = {"firmware/": f"{os.path.relpath(target.runtime.firmware, target.root)}/"}
+    places = places if target.runtime.firmware != SHIPPED / "firmware" else {}
+    for folder in target.board.folders:
+        for name in _read(folder, "board") if folder.is_relative_to(target.root / "boards") else ():
+            places[name] = os.path.relpath(folder / Path(name).name, target.root)
+    return {built: real for built, real in places.items() if built != real}
+
+
+def board_sources(target: Target, least_stack: int = 0) -> Sources:
     """board.toml and the runtime's settings, as the compiler and the linker read them."""
     board, memory = target.board, target.board.memory
     assert memory is not None
+    if least_stack > memory.stack:
+        memory = memory.model_copy(update={"stack": least_stack + -least_stack % 1024})
     code = memory.flash.origin if memory.flash else memory.ram.origin + memory.stack
     symbols = {
         "HIL_VECTORS_ORIGIN": code if memory.vectors is None else memory.vectors,

@@ -3,15 +3,15 @@
 import contextlib
 import json
 import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
-from hil.build.reads import Reads
+from hil.build.reads import Reads, dependencies
 from hil.build.sources import Sources
+from hil.errors import DoesNotFitError, FarmError
 from hil.paths import cache_folder
 from hil.text import digest
 
@@ -25,6 +25,7 @@ class Tree:
 
     def write(self, sources: Sources) -> None:
         """Lay the sources out, and remove whatever was made from their earlier content."""
+        sources = {k: v for k, v in sources.items() if not _holds(self.folder / k, v)}
         # Ninja goes by the files' times, and a runner's clock can step back.
         made = {"firmware.elf", *(f"{Path(name).name}.obj" for name in sources)}
         for stale in [path for path in (self.folder / "build").rglob("*") if path.name in made]:
@@ -40,17 +41,11 @@ class Tree:
 
 
 @contextlib.contextmanager
-def fresh_tree(fixed: Sources, reads: Reads) -> Iterator[Tree]:
-    with tempfile.TemporaryDirectory(prefix="hil-build-") as name:
-        (tree := Tree(Path(name).resolve(), reads)).write(fixed)
-        yield tree
-
-
-@contextlib.contextmanager
 def kept_tree(kind: str, fixed: Sources, reads: Reads) -> Iterator[Tree]:
-    """Give the folder of the last build of this kind, if that ended well and read the same files.
+    """Give the folder of the last build of this kind, if that one ended well.
 
-    Only the sources that the caller then writes are compiled again.
+    Only what the caller then writes, and what was made from a file in `reads` that has changed,
+    is compiled again.
     """
     trees = cache_folder().resolve() / "trees"
     # CMake refuses a folder that has been moved, so the place is part of the key.
@@ -58,13 +53,32 @@ def kept_tree(kind: str, fixed: Sources, reads: Reads) -> Iterator[Tree]:
     sound = folder / "sound"
     trees.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        wanted = fixed | {sound.name: json.dumps(reads).encode()}
-        tree = Tree(folder, reads, all(_holds(folder / name, wanted[name]) for name in wanted))
+        tree = Tree(folder, reads, all(_holds(folder / name, fixed[name]) for name in fixed))
+        try:
+            _remove_stale(folder, dict(json.loads(sound.read_bytes())), reads)
+        except (OSError, ValueError, TypeError, FarmError):
+            tree.is_reused = False
         sound.unlink(missing_ok=True)
         if not tree.is_reused:
             tree.start_again(fixed)
-        yield tree
+        try:
+            yield tree
+        except DoesNotFitError:
+            sound.write_text(json.dumps(tree.reads))
+            raise
         sound.write_text(json.dumps(tree.reads))
+
+
+def _remove_stale(folder: Path, then: Reads, now: Reads) -> None:
+    """Remove the objects whose files have changed. Raises ValueError if no compiler read one."""
+    if not (changed := {Path(path) for path, _ in then.items() ^ now.items()}):
+        return
+    objects = dependencies(folder / "build")
+    if changed.difference(*objects.values()):
+        raise ValueError("a file that steers the build has changed")
+    for made, files in objects.items():
+        if not changed.isdisjoint(files):
+            made.unlink(missing_ok=True)
 
 
 def _holds(path: Path, content: bytes) -> bool:

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import sys
+from pathlib import Path
 
 from hil.cli import EXIT_SUBJECT
 from hil.cli.arguments import Once, add_target, positive, target_of
@@ -31,6 +32,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--metric", action=Once, type=str.lower, choices=list(map(str, Metric)), default="latency")
     add("--samples", type=positive, metavar="N", help="run at most N samples")
     add("--build", type=shlex.split, default=(), metavar="COMMAND", help="run it at each commit")
+    add(
+        "--repo",
+        type=Path,
+        metavar="PATH",
+        help="walk this repository or submodule, such as a fork of TFLM, in place of the project",
+    )
     parser.epilog = "It works in a clone, and skips commits that do not build."
 
 
@@ -59,7 +66,7 @@ def execute(arguments: argparse.Namespace) -> int:
     def say(line: str) -> None:
         print(printable(line), file=sys.stderr, flush=True)
 
-    found = bisect(root, arguments.good, arguments.bad, question, say)
+    found = bisect(root, arguments.good, arguments.bad, question, say, arguments.repo)
     title = "the first bad commit is"
     if len(found.commits) > 1:
         title = "some commits cannot be measured, so the first bad one is one of"

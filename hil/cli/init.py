@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from hil import scaffold
-from hil.cli.arguments import add_data, data_settings
+from hil.cli.arguments import Once, add_data, data_settings
 from hil.errors import InputError
 from hil.project import Project
 from hil.text import printable
@@ -15,6 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, nargs="?", help="a .tflite file; without it, the shipped suites")
     add("--name", help="of the benchmark; the default is the model's")
+    add("--board", action=Once, help="the project's default board; see `hil boards`")
     add("--ci", action="store_true", help="write GitHub Actions workflows")
     add_data(parser)
     parser.epilog = "It changes no file that is already there."
@@ -23,7 +24,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     project, (data, preprocess) = Project.find(), data_settings(arguments)
     root, options = project.root, ""
-    files = scaffold.project_files(root)
+    hil_toml = ""
+    if arguments.board:
+        hil_toml, advice = scaffold.board_settings(project, arguments.board)
+        options = " --update-baselines"
+        for line in advice:
+            print(printable(line))
+    files = scaffold.project_files(root, hil_toml)
     if arguments.model:
         name = arguments.name or arguments.model.stem
         suite, advice = scaffold.model_suite(project, name, arguments.model, data, preprocess)
@@ -36,7 +43,7 @@ def execute(arguments: argparse.Namespace) -> int:
         files |= scaffold.shipped_suites(root)
     written = {"/".join(name.split("/")[:2]) for name in scaffold.write_missing(root, files)}
     if arguments.ci:
-        workflows, advice = workflow_files(project)
+        workflows, advice = workflow_files(Project.find())
         written |= set(scaffold.write_missing(root, workflows))
         print(printable("\n".join(advice)))
     for name in sorted(written):

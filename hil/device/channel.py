@@ -37,6 +37,10 @@ class DeviceResetError(FarmError):
     """The firmware started again, and has forgotten its set-up."""
 
 
+class DamagingLinkError(FarmError):
+    """The serial link keeps damaging what crosses it."""
+
+
 class FloodError(FarmError):
     """The device prints without end."""
 
@@ -89,7 +93,7 @@ class Channel:
                 damaged += 1
                 deadline = time.monotonic() + timeout
             self.retries += 1
-        raise FarmError(
+        raise DamagingLinkError(
             f"the serial link damages bytes: `{verb}` failed its checksums {damaged} times in a "
             "row. Check the cable, or lower the baud rate."
         )

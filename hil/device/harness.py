@@ -12,7 +12,7 @@ import numpy as np
 from hil.build.elf import constant_sections, locate
 from hil.build.image import Firmware, Image
 from hil.device.base import Device
-from hil.device.channel import Channel, CpuFaultError, DeviceResetError
+from hil.device.channel import Channel, CpuFaultError, DamagingLinkError, DeviceResetError
 from hil.errors import FarmError, HilError, InputError, NoAnswerError, SubjectError
 from hil.logs.diagnosis import Finding, diagnose
 from hil.logs.records import Record, Reply, encode_input, other_text
@@ -26,6 +26,8 @@ DEFAULT_TIMEOUT = 60.0
 
 _UNFINISHED = re.compile(r"(@(hil.*|hi?)?|^h(il?)?)\Z", re.MULTILINE)
 """The start of a record or of the prompt."""
+
+_GARBAGE, _MUCH_GARBAGE = re.compile(rb"[\x80-\xff]"), 16
 
 _FAILURES = {
     "init_failed": "the runtime cannot set the model up.",
@@ -108,6 +110,11 @@ class Harness:
         """The ticks of a busy loop."""
         return self._ask("spin", lambda: {"count": count})[1].number("ticks")
 
+    def echo(self, content: bytes) -> bytes:
+        """Have the device send the bytes back. It does so only before `init`."""
+        reply = self._ask("echo", lambda: {"bytes": len(content), "data": encode_input(content)})
+        return base64.b64decode(reply[1].fields["data"])
+
     def init(self, arena_bytes: int | None = None) -> None:
         """Set the runtime up, in all of the arena or in just so many bytes of it."""
         reply = self._ask("init", lambda: {} if arena_bytes is None else {"arena": arena_bytes})
@@ -188,6 +195,11 @@ class Harness:
             self._raise_what_it_said(start)
             if isinstance(error, DeviceResetError):
                 raise
+            if verb == "hello" and len(_GARBAGE.findall(self.log, start)) >= _MUCH_GARBAGE:
+                raise DamagingLinkError(
+                    "the serial link damages bytes: `hello` gets only garbage. Check the port's "
+                    "clock, or lower the baud rate."
+                ) from None
             raise NoAnswerError(f"hang: {error}{self._whereabouts()}.{self._said(start)}") from None
         if verb != "hello":
             self._raise_what_it_said(start)
@@ -200,6 +212,8 @@ class Harness:
             )
         if cause in _FAILURES:
             raise SubjectError(_FAILURES[cause] + self._said(start))
+        if cause == "set_up_already":
+            raise FarmError("the firmware has not started anew: its model is still set up.")
         if cause:
             raise FarmError(f"the firmware refused `{verb}`: {cause}.")
         return reply

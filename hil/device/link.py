@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import termios
 import time
 import tty
 from collections.abc import Iterator
@@ -11,10 +12,19 @@ import serial
 
 from hil.errors import FarmError
 
+SAFE_BAUD = 115_200
+"""The rate to fall back to, which every probe and bridge takes without flow control."""
 READ_WAIT = 0.05
 WRITE_WAIT = 2.0
 _PIECE = 1024
 """So many bytes leave within WRITE_WAIT even at 9,600 baud."""
+
+_PACKET = 64
+_PACKET_PAUSE = 0.003
+_SHORT_WRITES = {"1366:1015", "1366:1025"}
+"""J-Links with mass storage on. The older ones garble a write of more than one packet."""
+_PORT_ERRORS = (OSError, termios.error)
+"""pyserial lets the second through when a port vanishes while it is set up or flushed."""
 
 _ADVICE = {
     errno.EACCES: "permission denied. Run `hil doctor`.",
@@ -41,28 +51,32 @@ class LinkRestoredError(FarmError):
 
 
 class SerialLink:
-    def __init__(self, port: serial.Serial) -> None:
+    def __init__(self, port: serial.Serial, usb_id: str = "") -> None:
         self._port = port
+        self._piece = _PACKET if usb_id in _SHORT_WRITES else _PIECE
 
     def read(self) -> bytes:
         try:
             return self._port.read(max(1, self._port.in_waiting))
-        except OSError as error:
+        except _PORT_ERRORS as error:
             raise LinkLostError(f"lost the serial port {self._port.port}: {error}") from None
 
     def write(self, data: bytes) -> None:
         """What a device does not take in time is dropped; the protocol notices."""
         try:
-            for at in range(0, len(data), _PIECE):
-                self._port.write(data[at : at + _PIECE])
+            for at in range(0, len(data), self._piece):
+                self._port.write(data[at : at + self._piece])
+                if self._piece == _PACKET:
+                    # The packet must be off the wire before the next, or the two would be joined.
+                    time.sleep(10 * _PACKET / self._port.baudrate + _PACKET_PAUSE)
         except serial.SerialTimeoutException:
             return
-        except OSError as error:
+        except _PORT_ERRORS as error:
             raise LinkLostError(f"lost the serial port {self._port.port}: {error}") from None
 
     def pulse_reset(self) -> None:
         """Restart an ESP32 by RTS, where the port has that line, and drop what it sent before."""
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(*_PORT_ERRORS):
             self._port.rts = True
             time.sleep(0.1)
             self._port.reset_input_buffer()
@@ -70,13 +84,13 @@ class SerialLink:
 
     def release_lines(self) -> None:
         """Opening asserts DTR and RTS. RTS alone resets an ESP32, so it goes first."""
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(*_PORT_ERRORS):
             self._port.rts = False
             self._port.dtr = False
 
 
 @contextlib.contextmanager
-def open_link(url: str, baud: int = 115200) -> Iterator[SerialLink]:
+def open_link(url: str, baud: int = SAFE_BAUD, usb_id: str = "") -> Iterator[SerialLink]:
     """Open a port by its path or any pyserial URL."""
     # pyserial has no write timeout for RFC 2217.
     write_wait = None if url.startswith("rfc2217:") else WRITE_WAIT
@@ -84,12 +98,15 @@ def open_link(url: str, baud: int = 115200) -> Iterator[SerialLink]:
         port = serial.serial_for_url(
             url, baud, timeout=READ_WAIT, write_timeout=write_wait, exclusive=True
         )
-    except (OSError, ValueError) as error:
+    except (OSError, termios.error, ValueError) as error:
         code = getattr(error, "errno", 0)
         kind = PortRefusedError if code in _ADVICE and code != errno.ENOENT else LinkLostError
         raise kind(f"cannot open the serial port {url}: {_ADVICE.get(code, error)}") from None
-    with port:
-        yield SerialLink(port)
+    try:
+        yield SerialLink(port, usb_id)
+    finally:
+        with contextlib.suppress(*_PORT_ERRORS):
+            port.close()
 
 
 @contextlib.contextmanager

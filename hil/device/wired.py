@@ -28,7 +28,7 @@ class WiredDevice(Device):
         self._board = target.board
         self._locate = locate
         self._baud = target.board.baud
-        self._flasher = flasher_for(target.board)
+        self._flasher = flasher_for(target.board, lambda step: self.note(step))
         self._link: SerialLink | None = None
 
     def load(self, image: Firmware) -> None:
@@ -49,9 +49,21 @@ class WiredDevice(Device):
             self._connect()
             self._flasher.reset(self._address, image)
 
-    def reset(self) -> None:
+    def reset(self, image: Firmware | None = None) -> None:
+        """An image that runs from RAM starts again only if it is given."""
         with self._flasher_at_work():
-            self._flasher.reset(self._address)
+            self._flasher.reset(self._address, image)
+
+    def find(self) -> Address:
+        """Open its serial port, and return where that is."""
+        self._disconnect()
+        self._connect()
+        return self._address
+
+    def identify(self) -> str:
+        """Have the flasher check and describe the chip, with nothing written."""
+        with self._flasher_at_work():
+            return self._flasher.identify(self._address)
 
     def let_go(self) -> None:
         self._disconnect()
@@ -67,8 +79,7 @@ class WiredDevice(Device):
     @contextlib.contextmanager
     def _flasher_at_work(self) -> Iterator[None]:
         """The port is opened anew first: that finds where it is now, and drops old output."""
-        self._disconnect()
-        self._connect()
+        self.find()
         if self._flasher.needs_port:
             self._disconnect()
         yield
@@ -93,7 +104,9 @@ class WiredDevice(Device):
         while True:
             try:
                 self._address: Address = self._locate()
-                self._link = self._held.enter_context(open_link(self._address.url, self._baud))
+                url, usb = self._address.url, self._address.usb
+                link = open_link(url, self._baud, usb.usb_id if usb else "")
+                self._link = self._held.enter_context(link)
             except LinkLostError:
                 if time.monotonic() > deadline:
                     raise

@@ -35,7 +35,7 @@ def boot(
         min(HELLO_TIMEOUT, timeout or HELLO_TIMEOUT) if device.is_wired else HELLO_TIMEOUT
     )
     if device.unit is Unit.CYCLES:
-        _check_rate(harness)
+        check_rate(harness)
     harness.init()
     return harness
 
@@ -57,8 +57,11 @@ def _timed_spin(harness: Harness, count: int) -> tuple[int, float]:
     return harness.spin(count), time.perf_counter() - start
 
 
-def _check_rate(harness: Harness) -> None:
-    """Two loops of different lengths, so that the link's delay cancels out."""
+def check_rate(harness: Harness) -> float:
+    """Return the timer's ticks a second by the host's clock. Raises FarmError if they are wrong.
+
+    It times two loops of different lengths, so that the link's delay cancels out.
+    """
     claimed, rate = harness.clock_hz, 0.0
     for _ in range(RATE_ATTEMPTS):
         short_ticks, short_seconds = _timed_spin(harness, _SHORT_SPIN)
@@ -69,7 +72,7 @@ def _check_rate(harness: Harness) -> None:
         ticks, seconds = _timed_spin(harness, _SHORT_SPIN + round(rounds))
         rate = (ticks - short_ticks) / (seconds - short_seconds)
         if abs(rate - claimed) <= RATE_TOLERANCE * claimed:
-            return
+            return rate
     raise FarmError(
         f"the timer counts {rate / 1e6:.3g} million ticks a second, but the port says that its "
         f"clock is {claimed / 1e6:g} MHz. Check the port's clock set-up."

@@ -9,7 +9,7 @@ from typing import Self
 
 from hil.device import discovery, qemu
 from hil.device.base import Device
-from hil.device.discovery import Address
+from hil.device.discovery import Address, UsbPort
 from hil.device.host import HostDevice
 from hil.device.wired import WiredDevice
 from hil.errors import FarmError, InputError
@@ -44,6 +44,8 @@ class Farm:
         self._settings = project.settings.farm if project else FarmSettings()
         self._held = contextlib.ExitStack()
         self._twin: Twin | None = None
+        self.slowed: set[str] = set()
+        """The boards whose link has needed a lower rate in this run."""
 
     def __enter__(self) -> Self:
         return self
@@ -97,7 +99,11 @@ class Farm:
 
     def twin(self, target: Target) -> Twin:
         """One twin is kept, because Renode is slow to start and large."""
-        if self._twin is None or self._twin.board != target.board or self._twin.has_stopped:
+        if (
+            self._twin is None
+            or self._twin.board.folders != target.board.folders
+            or self._twin.has_stopped
+        ):
             self.close()
             self._twin = self._held.enter_context(Twin(target.board))
         return self._twin
@@ -159,7 +165,7 @@ class Farm:
                 device = WiredDevice(target, name, locate)
             elif target.virtual:
                 twin = held.enter_context(self.twin(target).running())
-                [usb] = twin.usb_ports()
+                usb = UsbPort(str(twin.port), twin.usb_id, twin.probe)
                 address = Address(usb.path, twin.probe, usb)
                 device = WiredDevice(
                     target, name, lambda: discovery.follow(address, twin.usb_ports)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shlex
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,9 +12,11 @@ from hil.boards import Board
 from hil.build.tflm.library import find_library
 from hil.build.toolchain import find_toolchain
 from hil.device import qemu
-from hil.device.discovery import UsbPort, consoles, locate
+from hil.device.discovery import Address, UsbPort, consoles, fits, locate
+from hil.device.flashers import PyOcdFlasher
 from hil.device.host import HostDevice, require_wheel
-from hil.errors import HilError, SetUpError
+from hil.errors import FarmError, HilError, SetUpError
+from hil.farm.locks import Slot
 from hil.farm.rack import inventory, members_for
 from hil.paths import SHIPPED, cache_folder
 from hil.project import Project, Target
@@ -23,6 +24,8 @@ from hil.virtual.renode import find_renode
 
 RULES = SHIPPED / "boards" / "70-tinyml-hil.rules"
 _JLINK_VENDOR = "1366:"
+
+Override = tuple[str | None, str | None]
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,9 @@ def _compiler(target: Target) -> str:
 
 
 def _library(target: Target) -> str:
+    runtime = target.runtime
+    if runtime.build and runtime.tflm_lib and not runtime.tflm_lib.exists():
+        return f"not built yet, so not checked. Each run starts with `{shlex.join(runtime.build)}`"
     return str(find_library(target, find_toolchain(target)).path)
 
 
@@ -109,28 +115,77 @@ def _modem_manager(root: Path) -> str:
     )
 
 
-def _device(port: UsbPort, boards: Sequence[Board]) -> str:
+def _has_jlink_library() -> bool:
+    """Look for the library as pyOCD does. JLinkExe can be there without it, and the other way."""
+    from pylink.library import Library
+
+    return Library().dll() is not None
+
+
+def _probe(board: Board, probe: str, slot: Slot) -> str:
+    with slot.locked("hil doctor") as is_ours:
+        if not is_ours:
+            return "its probe is in use, and was not opened"
+        try:
+            return f"pyOCD opens its {PyOcdFlasher(board).open_probe(Address('', probe))}"
+        except FarmError as error:
+            cause = " ".join(str(error).split()).removesuffix(" Run `hil doctor`.")
+            raise SetUpError(
+                f"{cause.rstrip('.')}. Close other debuggers, install the udev rules, and plug the "
+                "probe in again."
+            ) from None
+
+
+def _device(
+    project: Project, port: UsbPort, boards: Sequence[Board], ports: Sequence[UsbPort]
+) -> str:
     if not os.access(port.path, os.R_OK | os.W_OK):
         raise SetUpError(
             "permission denied. Install the udev rules, run `sudo usermod -aG dialout $USER`, and "
             "log in again."
         )
-    if port.usb_id.startswith(_JLINK_VENDOR) and not shutil.which("JLinkExe"):
-        raise SetUpError("pyOCD needs SEGGER's J-Link software for this probe. Install it.")
-    return "could be " + ", ".join(board.name for board in boards if port.usb_id in board.usb)
+    if port.usb_id.startswith(_JLINK_VENDOR) and not _has_jlink_library():
+        raise SetUpError(
+            "pyOCD cannot load SEGGER's library, libjlinkarm. Install the J-Link software in "
+            "/opt/SEGGER, or add its folder to LD_LIBRARY_PATH."
+        )
+    possible = [board for board in boards if port.usb_id in board.usb]
+    found = ["could be " + ", ".join(board.name for board in possible)]
+    if possible[0].pyocd and port.serial:
+        listed = [member for member in inventory(project, ports) if fits(port, member.settings)]
+        board = project.board(listed[0].settings.board) if listed else possible[0]
+        target = project.target(board.name)
+        [member] = members_for(target, listed, ports, override=(port.path, None))
+        found += (
+            [_probe(board, member.settings.probe or port.serial, member.slot)]
+            if board.pyocd
+            else []
+        )
+    return "; ".join(found)
 
 
-def _devices(project: Project, target: Target, ports: Sequence[UsbPort]) -> str:
-    members = members_for(target, inventory(project, ports), ports)
+def _devices(project: Project, target: Target, ports: Sequence[UsbPort], override: Override) -> str:
+    members = members_for(target, inventory(project, ports), ports, override=override)
     for member in (member for member in members if member.settings.has_address):
-        locate(member.settings, lambda: ports)
+        address = locate(member.settings, lambda: ports)
+        # A probe that is its own serial port has been opened with that port.
+        if (
+            target.board.pyocd
+            and address.probe
+            and not (address.usb and address.usb.usb_id in target.board.usb)
+        ):
+            _probe(target.board, address.probe, member.slot)
     return ", ".join(member.name for member in members)
 
 
 def examine(
-    project: Project, chosen: Sequence[Target], ports: Sequence[UsbPort], root: Path = Path("/")
+    project: Project,
+    chosen: Sequence[Target],
+    ports: Sequence[UsbPort],
+    root: Path = Path("/"),
+    override: Override = (None, None),
 ) -> list[Check]:
-    """`root` is where /etc and /proc are."""
+    """`root` is where /etc and /proc are. `override` is the port and the probe that were given."""
     boards = [project.board(name) for name in project.board_names()]
     attached = [port for port in consoles(ports) if any(port.usb_id in b.usb for b in boards)]
     real = [target for target in chosen if target.board.flasher and not target.virtual]
@@ -147,7 +202,10 @@ def examine(
         _check("image cache", _cache, True),
         _check("udev rules", partial(_installed_rules, root), False),
         _check("ModemManager", partial(_modem_manager, root), bool(attached)),
-        *(_check(str(port), partial(_device, port, boards), True) for port in attached),
-        *(_check(t.board.name, partial(_devices, project, t, ports), True) for t in real),
+        *(
+            _check(str(port), partial(_device, project, port, boards, ports), True)
+            for port in attached
+        ),
+        *(_check(t.board.name, partial(_devices, project, t, ports, override), True) for t in real),
         *([] if attached or real else [Check("devices", True, "none is attached", False)]),
     ]

@@ -4,6 +4,7 @@ import base64
 import os
 from typing import Any
 
+from hil.build import fork
 from hil.device.host import has_wheel
 from hil.errors import FarmError, HilError, InputError, SetUpError, SubjectError
 from hil.farm.devices import Farm, override_arguments
@@ -95,6 +96,10 @@ def _evaluate(
         farm, job, progress, journal, trust_stored=trust_stored, regressions=regressions
     )
     measurement = measured.measurement
+    if baseline and measured.image:
+        sides = baseline.provenance, measurement.provenance
+        histories = dict(fork.histories(measured.image.repositories, job.target.root, *sides))
+        measurement = measurement.model_copy(update={"histories": histories})
     found |= {"measurement": measurement, "expected": measured.expected}
     found["verdicts"] = job.judge(measurement, baseline)
     if update:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from hil.device.discovery import Address
+from hil.device.link import LinkLostError
 from hil.device.wired import WiredDevice
 from hil.errors import FarmError, SetUpError
 from hil.farm.lease import Lease, NoDeviceError
@@ -35,9 +36,29 @@ def _coordinator(settings: FarmSettings) -> str:
     return address
 
 
+class _Worker:
+    def __init__(self, child: "subprocess.Popen[bytes]", coordinator: object) -> None:
+        self._child, self._coordinator = child, coordinator
+
+    def answer(self) -> dict[str, Any]:
+        assert self._child.stdout is not None
+        if not (line := self._child.stdout.readline()):
+            raise FarmError("labgrid's client ended without an answer.")
+        if "error" in (answer := dict(json.loads(line))):
+            raise SetUpError(f"labgrid at {self._coordinator}: {answer['error']}")
+        return answer
+
+    def resources(self) -> list[dict[str, Any]]:
+        """Ask for the resources of the place that it holds, as they are now."""
+        assert self._child.stdin is not None
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self._child.stdin.fileno(), b"\n")
+        return list(self.answer()["resources"])
+
+
 @contextlib.contextmanager
-def _worker(settings: FarmSettings, **request: object) -> Iterator[Iterator[dict[str, Any]]]:
-    """Its answers. It is no child that dies with hil: it outlives hil to release the place."""
+def _worker(settings: FarmSettings, **request: object) -> Iterator[_Worker]:
+    """Start the client. It is no child that dies with hil: it outlives hil to release the place."""
     request["coordinator"] = _coordinator(settings)
     with subprocess.Popen(
         [sys.executable, "-Pm", "hil.farm.labgrid_worker", json.dumps(request)],
@@ -45,35 +66,30 @@ def _worker(settings: FarmSettings, **request: object) -> Iterator[Iterator[dict
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
-    ) as worker:
-
-        def answers() -> Iterator[dict[str, Any]]:
-            for answer in map(json.loads, worker.stdout or ()):
-                if "error" in answer:
-                    raise SetUpError(f"labgrid at {request['coordinator']}: {answer['error']}")
-                yield answer
-            raise FarmError("labgrid's client ended without an answer.")
-
-        yield answers()
+    ) as child:
+        yield _Worker(child, request["coordinator"])
 
 
 def places(settings: FarmSettings, tags: Mapping[str, str]) -> list[Place]:
-    with _worker(settings, verb="list", tags=tags) as answers:
-        return [Place(*fields) for fields in next(answers)["places"]]
+    with _worker(settings, verb="list", tags=tags) as worker:
+        return [Place(*fields) for fields in worker.answer()["places"]]
 
 
 def set_quarantine(settings: FarmSettings, place: str, reason: str) -> None:
     """An empty reason ends it."""
     words = re.sub(r"[^a-z0-9]+", "_", reason.lower()).strip("_")[:120] or (reason and "yes")
-    with _worker(settings, verb="tag", place=place, tags={QUARANTINE_TAG: words}) as answers:
-        next(answers)
+    with _worker(settings, verb="tag", place=place, tags={QUARANTINE_TAG: words}) as worker:
+        worker.answer()
 
 
 def _address(place: str, resources: list[dict[str, Any]], target: Target) -> Address:
+    """The exporter gives ser2net another port each time that the device comes back on USB."""
     port = next((r for r in resources if r["cls"] == "NetworkSerialPort"), None)
     server = next(
         (r for r in resources if (r["cls"], r["name"]) == ("NetworkService", "pyocd")), None
     )
+    if not resources or (port and not (port["avail"] and port["port"])):
+        raise LinkLostError(f"the serial port of the labgrid place {place} is not on its exporter.")
     if port is None or (target.board.pyocd and server is None):
         lacking = "a NetworkService called pyocd" if port else "a serial port"
         raise SetUpError(f"the labgrid place {place} lacks {lacking}.")
@@ -97,8 +113,8 @@ def reserve(
     deadline: float,
     waiting: Callable[[str], None],
 ) -> Iterator[Lease]:
-    with _worker(settings, verb="hold", tags=tags, avoid=list(avoid)) as answers:
-        while "place" not in (answer := next(answers)):
+    with _worker(settings, verb="hold", tags=tags, avoid=list(avoid)) as worker:
+        while "place" not in (answer := worker.answer()):
             found = [Place(*fields) for fields in answer["places"]]
             if not answer["waits"]:
                 lines = "".join(f"\n  {p.name}: {p.quarantine or 'failed'}" for p in found)
@@ -108,10 +124,13 @@ def reserve(
                 raise FarmError(f"no device was free in {settings.wait:g} s: {holders}.")
             waiting(holders)
         name, resources = answer["place"], answer["resources"]
-        address = _address(name, resources, target)
+        with contextlib.suppress(LinkLostError):
+            _address(name, resources, target)
         client = [sys.executable, "-Pm", "labgrid.remote.client", "-x", _coordinator(settings)]
         has_switch = any(re.search("Power|PDU|GPIO", resource["cls"]) for resource in resources)
-        with WiredDevice(target, name, lambda: address) as device:
+        with WiredDevice(
+            target, name, lambda: _address(name, worker.resources(), target)
+        ) as device:
             yield Lease(
                 device,
                 [*client, "-p", name, "power", "cycle"] if has_switch else (),

@@ -1,6 +1,7 @@
 """A program that talks to labgrid's coordinator. Its argument and each line that it prints is JSON.
 
 It holds a place until its input ends, so the place is released however hil ends, SIGKILL included.
+Until then, each line of input makes it say the place's resources again.
 """
 
 import asyncio
@@ -9,6 +10,7 @@ import json
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import grpc
@@ -70,13 +72,34 @@ async def _hold(session: Any, request: dict[str, Any], ended: asyncio.Event) -> 
             await stub.CancelReservation(cancel, timeout=TIMEOUT)
 
 
+def _say_resources(session: Any, name: str) -> None:
+    """The session keeps them current. Those of an exporter that has gone are not there."""
+    resources = {}
+    with contextlib.suppress(Error, KeyError):
+        resources = session.get_target_resources(session.places[name])
+    found = [{**r.args, "name": k[0], "cls": r.cls, "avail": r.avail} for k, r in resources.items()]
+    _say(place=name, resources=found)
+
+
+def _listen(ended: asyncio.Event, asked: Callable[[], None]) -> None:
+    loop = asyncio.get_running_loop()
+
+    def read() -> None:
+        if os.read(sys.stdin.fileno(), 1):
+            asked()
+        else:
+            loop.remove_reader(sys.stdin)
+            ended.set()
+
+    loop.add_reader(sys.stdin, read)
+
+
 async def _use(session: Any, name: str, ended: asyncio.Event) -> None:
     await session.stub.AcquirePlace(messages.AcquirePlaceRequest(placename=name), timeout=TIMEOUT)
     try:
         await session.sync_with_coordinator()
-        resources = session.get_target_resources(session.places[name])
-        found = [{**r.args, "name": key[0], "cls": r.cls} for key, r in resources.items()]
-        _say(place=name, resources=found)
+        _say_resources(session, name)
+        _listen(ended, lambda: _say_resources(session, name))
         await ended.wait()
     finally:
         owner = f"{session.gethostname()}/{session.getuser()}"
@@ -93,14 +116,9 @@ async def _serve(session: Any, request: dict[str, Any]) -> None:
         await session.stub.SetPlaceTags(change, timeout=TIMEOUT)
         _say()
     else:
-
-        def end() -> None:
-            loop.remove_reader(sys.stdin)
-            ended.set()
-
-        loop.add_reader(sys.stdin, end)
+        _listen(ended, lambda: None)
         for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, end)
+            loop.add_signal_handler(number, ended.set)
         await _hold(session, request, ended)
     await session.stop()
 

@@ -8,10 +8,13 @@ import pandas as pd
 
 from hil.build.image import Image, build_image
 from hil.build.own_firmware import own_firmware
+from hil.build.sources import source_paths
 from hil.build.toolchain import find_toolchain
 from hil.device.base import Device
+from hil.device.channel import DamagingLinkError
 from hil.device.harness import Harness
-from hil.errors import FarmError, SubjectError
+from hil.device.link import SAFE_BAUD
+from hil.errors import FarmError, HilError, SubjectError
 from hil.farm.boot import boot
 from hil.farm.capture import capture
 from hil.farm.devices import Farm
@@ -27,7 +30,7 @@ from hil.logs.harness import parse_harness_log
 from hil.measurement import Latency, LayerResult, Measurement
 from hil.progress import Progress, silent
 from hil.store.baselines import read_expected
-from hil.text import digest
+from hil.text import digest, with_paths
 from hil.units import Unit
 from hil.workload.dataset import Dataset
 from hil.workload.model import Model, load_model
@@ -44,6 +47,7 @@ class Measured:
     """The digests that the wheel gave, by input, to store with the benchmark."""
     model: Model | None = None
     dataset: Dataset | None = None
+    image: Image | None = None
 
 
 def measure(
@@ -60,11 +64,35 @@ def measure(
     if job.target.runtime.toolchain == "idf":
         find_toolchain(job.target)
     farm.check(job.target, job.benchmark.definition.tags)
+    board = job.target.board
     if job.benchmark.definition.firmware:
         work = _capturing(job, progress, journal.log)
-    else:
-        work = _measuring(job, progress, journal.log, trust_stored)
-    return measure_and_confirm(Attempts(farm, job, journal, progress), work, regressions)
+        return measure_and_confirm(Attempts(farm, job, journal, progress), work, regressions)
+
+    def at(baud: int) -> Measured:
+        """The rate is compiled into the port, so another rate is another image."""
+        target = replace(job.target, board=board.model_copy(update={"baud": baud}))
+        own = replace(job, target=target)
+        work = _measuring(own, progress, journal.log, trust_stored)
+        return measure_and_confirm(Attempts(farm, own, journal, progress), work, regressions)
+
+    try:
+        if board.name not in farm.slowed:
+            try:
+                return at(board.baud)
+            except DamagingLinkError:
+                if not board.flasher or board.baud <= SAFE_BAUD:
+                    raise
+        journal.steps.append(
+            f"the serial link fails at {board.baud:,} baud, so this run uses {SAFE_BAUD:,}. "
+            "To start there, set `baud` in the board's board.toml."
+        )
+        measured = at(SAFE_BAUD)
+        farm.slowed.add(board.name)
+        return measured
+    except HilError as error:
+        error.args = (with_paths(str(error), source_paths(job.target)),)
+        raise
 
 
 def measure_and_confirm(
@@ -122,7 +150,7 @@ def _measuring(job: Job, progress: Progress, log: bytearray, trust_stored: bool)
         check = check_outputs(harness, dataset.samples, outputs, known, tolerance, progress)
         expected = {inputs[at]: want for at, want in (check.digests or {}).items()}
         quality = sample_fields(model, dataset, scorer, inputs, outputs, check)
-        return Measured(_measurement(job, harness, quality), expected, model, dataset)
+        return Measured(_measurement(job, harness, quality), expected, model, dataset, image)
 
     return work
 
@@ -193,6 +221,7 @@ def _measurement(job: Job, harness: Harness, quality: dict[str, Any]) -> Measure
                 "samples": f"{len(samples)} {content}",
                 **{f"score.{key}": str(value) for key, value in scoring.items()},
             },
+            "source_paths": source_paths(job.target),
             "retries": harness.retries,
             "flashed": harness.was_loaded if harness.device.is_wired else None,
             "serial_log": log,

@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 
 from hil import process
 from hil.device.base import Device
+from hil.device.channel import DamagingLinkError
 from hil.errors import FarmError, SetUpError
 from hil.farm.devices import Farm
 from hil.farm.job import Job
@@ -137,7 +138,8 @@ class Attempts:
         try:
             self._take()
         except NoDeviceError:
-            raise FarmError(f"{name}: {error}") from None
+            kind = DamagingLinkError if isinstance(error, DamagingLinkError) else FarmError
+            raise kind(f"{name}: {error}") from None
         self._journal.steps.append(f"{name}: {_line(error)} Next: move to {self.device.name}.")
 
     def _quarantine(self, lease: Lease, error: FarmError) -> None:

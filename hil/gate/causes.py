@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from hil.gate.baseline import Baseline, Pairing
 from hil.gate.verdict import Metric
 from hil.measurement import LayerResult, Measurement
-from hil.text import some_of
+from hil.text import some_of, with_paths
 
 LayerPair = tuple[LayerResult | None, LayerResult | None]
 
@@ -149,13 +149,15 @@ def what_changed(baseline: Baseline, measurement: Measurement) -> list[str]:
     sources = [key.removeprefix("source ") for key in keys if key.startswith("source ")]
     changes = [_model_change(baseline, measurement)] if "model" in keys else []
     if sources:
-        changes.append(f"source {some_of(sources)}")
+        changes.append(with_paths(f"source {some_of(sources)}", measurement.source_paths))
     for key in itertools.filterfalse(lambda key: key.startswith("source "), keys):
         if key == "plan" and "model" not in keys:
             changes.append("the plan that hil makes of the model")
         elif key == "samples":
             same_count = before.get(key, "").split()[:1] == after.get(key, "").split()[:1]
             changes += ["the samples or their preprocessing"] if same_count else []
-        elif key not in ("model", "plan"):
-            changes.append(f"{key} {before.get(key) or 'none'} -> {after.get(key) or 'none'}")
+        elif key not in ("model", "plan") and (key in before or not key.endswith(" revision")):
+            change = f"{key} {before.get(key) or 'none'} -> {after.get(key) or 'none'}"
+            history = measurement.histories.get(change)
+            changes.append(f"{change} ({history})" if history else change)
     return changes

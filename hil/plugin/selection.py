@@ -1,5 +1,6 @@
 """From pytest's options to the jobs that a test runs for."""
 
+import dataclasses
 import functools
 import itertools
 import os
@@ -41,7 +42,9 @@ class Selection:
 
     @functools.cached_property
     def project(self) -> Project:
-        return Project.find(self._config.rootpath)
+        project = Project.find(self._config.rootpath)
+        shared = getattr(self._config, "workerinput", {}).get("testrunuid")
+        return dataclasses.replace(project, run=shared) if shared else project
 
     @functools.cached_property
     def targets(self) -> list[Target]:

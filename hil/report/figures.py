@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from hil.gate.verdict import Metric, Status, Verdict
+from hil.measurement import Measurement
 from hil.store.result import Result
+from hil.units import Unit
 
 DASH = "-"
 
@@ -49,3 +51,17 @@ def cell(result: Result, metric: Metric) -> Cell:
     if verdict is None:
         return Cell(DASH)
     return Cell(f"{verdict.score} {value(verdict)}".strip(), change(verdict), verdict.status)
+
+
+def caveat(measurement: Measurement) -> str:
+    """Say why cycles from silicon are not those of what a team would ship, if they are not."""
+    m = measurement
+    if m.unit is not Unit.CYCLES or "plan" not in m.provenance:
+        return ""
+    if m.provenance.get("clock") == "rom" and m.clock_hz:
+        return (
+            f"{m.board} ran hil's builtin kernels with no SDK, at the ROM's "
+            f"{m.clock_hz / 1e6:g} MHz. This is not what ships. For TFLM at full speed, "
+            "set ESP-IDF up and add --runtime tflm."
+        )
+    return "These are hil's builtin kernels, not TFLM. To measure TFLM, add --runtime tflm."

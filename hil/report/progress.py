@@ -37,5 +37,8 @@ class ProgressLine:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         if self._shown and self._is_terminal:
             self._write(_CLEAR_LINE)

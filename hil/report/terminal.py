@@ -12,11 +12,10 @@ from hil.gate.review import Change
 from hil.gate.statistics import interval
 from hil.gate.verdict import Metric, Status, Unjudged
 from hil.measurement import Measurement
-from hil.report.figures import DASH, cell, show
+from hil.report.figures import DASH, caveat, cell, show
 from hil.report.unjudged import listing
 from hil.store.result import Result
 from hil.text import counted, printable
-from hil.units import Unit
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str = "") -> str:
@@ -53,10 +52,8 @@ def results_tables(results: Sequence[Result]) -> str:
 
 
 def builtin_note(measurements: Iterable[Measurement]) -> list[str]:
-    """Cycles from silicon are easily taken for what TFLM would give."""
-    if any(m.unit is Unit.CYCLES and "plan" in m.provenance for m in measurements):
-        return ["These are hil's builtin kernels, not TFLM. To measure TFLM, add --runtime tflm."]
-    return []
+    """Cycles from silicon are easily taken for what the product would give."""
+    return list(dict.fromkeys(filter(None, map(caveat, measurements))))
 
 
 def unjudged_lines(

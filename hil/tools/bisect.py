@@ -10,7 +10,8 @@ from pathlib import Path
 from hil import process
 from hil.errors import FarmError, InputError
 from hil.gate.verdict import Status, Verdict
-from hil.tools.bisect_step import MARK, Question, Search, git
+from hil.tools.bisect_fork import check_that_it_moves, copy_surroundings
+from hil.tools.bisect_step import MARK, Question, Search, git, submodules
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,15 @@ def _commit(checkout: Path, name: str) -> str:
     raise InputError(f"git knows no commit {name}.")
 
 
-def _clone(search: Search) -> None:
+def _lay_out(search: Search, is_fork: bool) -> Search:
     """Unlike `git worktree`, a clone leaves nothing in the user's repository, even when killed."""
-    git(search.checkout, "clone", "--shared", "--no-checkout", ".", str(search.tree))
-    listing = git(search.checkout, "submodule", "--quiet", "foreach", 'echo "$name\t$PWD"')
-    for name, _, folder in (line.partition("\t") for line in listing.splitlines()):
-        git(search.tree, "config", f"submodule.{name}.url", folder)
+    if is_fork:
+        search = search.model_copy(update={"variables": copy_surroundings(search)})
+    else:
+        git(search.checkout, "clone", "--shared", "--no-checkout", ".", str(search.tree))
+    for name, folder in submodules(search.checkout).items():
+        git(search.tree, "config", f"submodule.{name}.url", str(folder))
+    return search
 
 
 def _run(search: Search, say: Callable[[str], None]) -> None:
@@ -55,22 +59,36 @@ def _run(search: Search, say: Callable[[str], None]) -> None:
 
 
 def bisect(
-    root: Path, good: str, bad: str, question: Question, say: Callable[[str], None]
+    root: Path,
+    good: str,
+    bad: str,
+    question: Question,
+    say: Callable[[str], None],
+    repository: Path | None = None,
 ) -> Finding:
-    """A commit is bad if the gate would fail it with `good` as its baseline."""
-    if not (top := process.git(root, "rev-parse", "--show-toplevel")):
-        raise InputError(f"{root} is in no git repository.")
-    first, last = _commit(root, good), _commit(root, bad)
-    if process.git(root, "merge-base", "--is-ancestor", last, first) is not None:
+    """A commit is bad if the gate would fail it with `good` as its baseline.
+
+    With `repository`, the commits are that one's, and the project stays as it is now.
+    """
+    walked = repository or root
+    if not (top := walked.is_dir() and process.git(walked, "rev-parse", "--show-toplevel")):
+        raise InputError(f"{walked} is in no git repository.")
+    if repository and Path(top) != repository.resolve():
+        raise InputError(f"{repository} is no repository of its own, but a folder of {top}.")
+    is_fork = not root.is_relative_to(top)
+    first, last = _commit(walked, good), _commit(walked, bad)
+    if process.git(walked, "merge-base", "--is-ancestor", last, first) is not None:
         raise InputError(f"{bad} does not come after {good}. Name the good commit first.")
     with tempfile.TemporaryDirectory(prefix="hil-bisect-") as name:
         folder = Path(name).resolve()
         search = Search(question=question, checkout=Path(top), root=root, folder=folder, good=first)
-        _clone(search)
+        search = _lay_out(search, is_fork)
         for commit in (first, last):
             git(search.tree, "checkout", "--force", "--detach", commit)
             search.measure(commit)
             say(f"{commit[:10]} {search.describe(commit)}")
+        if is_fork:
+            check_that_it_moves(search, first, last)
         if search.verdict(first, first).status is not Status.PASSED:
             raise InputError(f"{question.metric.noun} has no verdict at {good}, or is bad there.")
         if (whole := search.verdict(last, first)).status is not Status.REGRESSED:

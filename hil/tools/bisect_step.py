@@ -38,6 +38,12 @@ def git(folder: Path, *arguments: str) -> str:
     return result.stdout.strip()
 
 
+def submodules(checkout: Path) -> dict[str, Path]:
+    """Return the folder of each submodule that is checked out, by its name."""
+    listing = git(checkout, "submodule", "--quiet", "foreach", 'echo "$name\t$PWD"')
+    return {line.partition("\t")[0]: Path(line.partition("\t")[2]) for line in listing.splitlines()}
+
+
 class Question(Schema):
     benchmark: Path
     """Its folder in the user's checkout, whose tolerances hold for every commit."""
@@ -51,16 +57,19 @@ class Question(Schema):
 class Search(Schema):
     question: Question
     checkout: Path
+    """The repository that is walked."""
     root: Path
-    """The project's, in the checkout."""
+    """The project's."""
     folder: Path
     good: str
+    variables: dict[str, str] = {}
+    """What each commit's build and measurement get in their environment."""
 
     @property
     def tree(self) -> Path:
-        return self._mirrored(self.checkout)
+        return self.mirrored(self.checkout)
 
-    def _mirrored(self, path: Path) -> Path:
+    def mirrored(self, path: Path) -> Path:
         """The whole path is kept, so that one which leads out of the tree stays in the folder."""
         return self.folder / "root" / path.relative_to(path.anchor)
 
@@ -68,12 +77,15 @@ class Search(Schema):
         return self.folder / f"{commit}.json"
 
     def _lend_data(self) -> list[Path]:
-        """Links to the data that git does not hold."""
-        data = load_benchmark(self._mirrored(self.question.benchmark)).definition.data
+        """Link to the data that git does not hold, and to a model outside the repository."""
+        definition = load_benchmark(self.mirrored(self.question.benchmark)).definition
+        data, model = definition.data, os.path.normpath(self.question.benchmark / definition.model)
+        references = [data.path, data.labels] if data else []
+        references += [] if Path(model).is_relative_to(self.checkout) else [definition.model]
         links = []
-        for reference in filter(None, (data.path, data.labels) if data else ()):
+        for reference in filter(None, references):
             own = Path(os.path.normpath(self.question.benchmark / reference))
-            link = self._mirrored(own)
+            link = self.mirrored(own)
             if not reference.startswith(ASSET_PREFIX) and own.exists() and not link.exists():
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(own)
@@ -82,21 +94,22 @@ class Search(Schema):
 
     def measure(self, commit: str) -> None:
         """Measure the tree as it is. Raises FarmError, or another HilError if the commit is bad."""
-        question, root = self.question, self._mirrored(self.root)
+        question, root = self.question, self.mirrored(self.root)
         only_local = ["-c", "protocol.allow=never", "-c", "protocol.file.allow=always"]
         process.git(self.tree, *only_local, "submodule", "update", "--init", "--force")
         if question.build:
-            built = process.run(question.build, cwd=root, timeout=TIMEOUT)
+            built = process.run(question.build, cwd=root, env=self.variables, timeout=TIMEOUT)
             if built.returncode:
                 raise SubjectError(
                     f"{commit[:10]} does not build:{process.last_lines(built.stdout)}"
                 )
         environment = {"HIL_ASSETS": str(asset_folder()), "HIL_CACHE": str(cache_folder())}
+        environment |= self.variables
         if (self.root / "hil.toml").exists() and "HIL_INVENTORY" not in os.environ:
             environment["HIL_INVENTORY"] = str(self.root / "hil.toml")
-        if SHIPPED.is_relative_to(self.checkout) and self._mirrored(SHIPPED).exists():
-            environment["PYTHONPATH"] = str(self._mirrored(SHIPPED))
-        options = question.options | {"folder": str(self._mirrored(question.benchmark))}
+        if SHIPPED.is_relative_to(self.checkout) and self.mirrored(SHIPPED).exists():
+            environment["PYTHONPATH"] = str(self.mirrored(SHIPPED))
+        options = question.options | {"folder": str(self.mirrored(question.benchmark))}
         command = [sys.executable, "-Pc", _MEASURE, json.dumps(options), str(self._file(commit))]
         links = self._lend_data()
         ended = process.run(command, cwd=root, env=environment, timeout=TIMEOUT)
@@ -113,6 +126,10 @@ class Search(Schema):
 
     def _result(self, commit: str) -> Result:
         return Result.parse(json.loads(self._file(commit).read_bytes()), commit[:10])
+
+    def build_id(self, commit: str) -> str | None:
+        measurement = self._result(commit).measurement
+        return measurement.build_id if measurement else None
 
     def has_measured(self, commit: str) -> bool:
         return self._file(commit).exists() and not self._result(commit).failure

@@ -13,6 +13,7 @@ from hil.device.link import pseudo_terminal
 MAX_WAITING_BYTES = 1 << 20
 """What the host does not read is kept up to this size, and then lost, as on a wire."""
 HOLD_SECONDS = 3.0
+_OUTPUT_SPEED = 5
 
 
 class Cable:
@@ -23,6 +24,8 @@ class Cable:
         self.path: str | None = None
         self.waiting = bytearray()
         self.bytes_to_drop = self.bytes_to_damage = 0
+        self.fastest_baud: int | None = None
+        self.longest_write: int | None = None
         self._link = link
         self._held = contextlib.ExitStack()
         self._back_at = self._held_until = 0.0
@@ -58,7 +61,17 @@ class Cable:
             with contextlib.suppress(BlockingIOError):
                 del self.waiting[: os.write(self.descriptor, self.waiting)]
 
+    def _is_too_fast(self) -> bool:
+        if not self.fastest_baud or self.descriptor is None:
+            return False
+        speed = termios.tcgetattr(self.descriptor)[_OUTPUT_SPEED]
+        return bool(speed > getattr(termios, f"B{self.fastest_baud}"))
+
     def send(self, data: bytes) -> None:
+        if self._is_too_fast():
+            data = bytes(byte ^ 0x80 * (at % 16 == 0) for at, byte in enumerate(data[::-1], 4))[
+                ::-1
+            ]
         dropped = min(self.bytes_to_drop, len(data))
         damaged = min(self.bytes_to_damage, len(data) - dropped)
         self.bytes_to_drop -= dropped
@@ -77,4 +90,8 @@ class Cable:
             return b""
         if packet[1:] or (packet and packet[0] & termios.TIOCPKT_FLUSHREAD):
             self._held_until = 0
-        return packet[1:]
+        data, limit = packet[1:], self.longest_write
+        if limit and len(data) > limit:
+            # An older J-Link puts the start of a mass storage reply over the first bytes.
+            return data[:1] + b"USBS" + data[5:]
+        return data

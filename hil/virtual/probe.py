@@ -3,16 +3,20 @@
 Its id is `hil-twin:FOLDER`, so pyOCD's own commands work on a twin too.
 """
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+from pyocd.core import exceptions
 from pyocd.core.plugin import Plugin
 from pyocd.probe.debug_probe import DebugProbe
 
 from hil.virtual import PROBE_KIND
 from hil.virtual.bridge import Bridge
 from hil.virtual.core_debug import PRIVATE_BUS, ROM_TABLE, CoreDebug
+from hil.virtual.debug_link import DebugLink
 
 _DP_IDR, _DP_CTRL = 0x0, 0x4
 _SW_DP = 0x2BA0_1477
@@ -22,6 +26,7 @@ _POWER_AND_RESET_REQUESTS = 0x5400_0000
 _CSW, _TAR, _DRW, _BASE, _IDR = 0x00, 0x04, 0x0C, 0xF8, 0xFC
 _CSW_SIZE, _CSW_INCREMENT, _CSW_DEVICE_ENABLED = 0x07, 0x30, 0x40
 _AHB_AP = 0x2477_0011
+_JLINK_SECONDS_A_WORD = 0.002
 
 OTHER_ACCESS_PORTS = 0xF000_0000
 """A platform puts the registers of access port N at this address plus N * 0x100."""
@@ -64,6 +69,12 @@ class TwinProbe(DebugProbe):
         return self._is_open
 
     def open(self) -> None:
+        self._state = DebugLink.read(self._folder)
+        if self._state.is_busy:
+            raise exceptions.ProbeError("Unable to claim interface")
+        if self._state.stlink_version:
+            # As pyOCD's driver for the ST-LINK has them.
+            self._link = SimpleNamespace(hw_version=2, jtag_version=self._state.stlink_version)
         self._bridge = Bridge(self._folder, timeout=None)
         self._bridge.ask("attach")
         self._core = CoreDebug(self._bridge)
@@ -83,10 +94,17 @@ class TwinProbe(DebugProbe):
         """There is no wire to clock."""
 
     def reset(self) -> None:
+        self._wake()
         self._core.reset()
 
     def assert_reset(self, asserted: bool) -> None:
+        if asserted:
+            self._wake()
         self._core.set_reset_line(bool(asserted))
+
+    def _wake(self) -> None:
+        if self._state.is_asleep:
+            self._state = DebugLink.change(self._folder, is_asleep=False)
 
     def is_reset_asserted(self) -> bool:
         return self._core.is_in_reset
@@ -108,17 +126,19 @@ class TwinProbe(DebugProbe):
         self.write_ap_multiple(addr, [data])
 
     def read_ap_multiple(self, addr: int, count: int = 1, now: bool = True) -> Any:
-        if addr == _DRW:
+        number, addr = addr >> 24, addr % 0x100
+        if number != self._state.access_port:
+            values = [self._bridge.read_word(OTHER_ACCESS_PORTS + number * 0x100 + addr)] * count
+        elif addr == _DRW:
             values = self._read_memory(count)
-        elif number := addr >> 24:
-            values = [
-                self._bridge.read_word(OTHER_ACCESS_PORTS + number * 0x100 + addr % 0x100)
-            ] * count
         else:
             values = [self._port.get(addr, 0)] * count
         return values if now else lambda: values
 
     def write_ap_multiple(self, addr: int, values: Sequence[int]) -> None:
+        number, addr = addr >> 24, addr % 0x100
+        if number != self._state.access_port:
+            return
         if addr == _DRW:
             self._write_memory(values)
         elif addr == _CSW:
@@ -128,6 +148,10 @@ class TwinProbe(DebugProbe):
 
     def _addresses(self, count: int) -> range:
         """Those of the next accesses; the step is their width."""
+        if self._state.is_asleep:
+            raise exceptions.TransferTimeoutError("AP wait")
+        if self._state.is_jlink and not (self.session and self.session.options.get("jlink.device")):
+            time.sleep(count * _JLINK_SECONDS_A_WORD)
         width = 1 << (self._port[_CSW] & _CSW_SIZE)
         addresses = range(self._port[_TAR], self._port[_TAR] + width * count, width)
         if self._port[_CSW] & _CSW_INCREMENT:
@@ -138,6 +162,8 @@ class TwinProbe(DebugProbe):
     def _read_memory(self, count: int) -> list[int]:
         addresses = self._addresses(count)
         start, width = addresses.start, addresses.step
+        if start == self._state.hidden:
+            return [0] * count
         if start >= PRIVATE_BUS:
             return [self._core.read(address & ~3) for address in addresses]
         data = self._bridge.read(start, count, width)

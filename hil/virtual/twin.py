@@ -15,6 +15,7 @@ from hil.errors import FarmError
 from hil.virtual import PROBE_KIND
 from hil.virtual.cable import Cable
 from hil.virtual.chips import Chip, EspChip
+from hil.virtual.debug_link import DebugLink
 from hil.virtual.renode import start_renode
 
 _POLL = 0.05
@@ -28,6 +29,7 @@ class Twin:
 
     def __init__(self, board: Board) -> None:
         self.board = board
+        self.usb_id = (*board.usb, "0000:0000")[0]
         self._lock = threading.RLock()
         self._stop = threading.Event()
         self._triggers: list[tuple[bytes, Callable[[], object]]] = []
@@ -37,6 +39,7 @@ class Twin:
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as held:
             self.folder = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="hil-")))
+            self.set_probe(access_port=self.board.virtual.access_port)
             self.bridge = held.enter_context(start_renode(self.board, self.folder))
             self._uart = held.enter_context(socket.socket(socket.AF_UNIX))
             self._uart.connect(str(self.folder / "uart"))
@@ -67,7 +70,7 @@ class Twin:
         if self._failure:
             raise self._failure
         path = self._cable.path
-        return [UsbPort(path, (*self.board.usb, "0000:0000")[0], self.probe)] if path else []
+        return [UsbPort(path, self.usb_id, self.probe)] if path else []
 
     @property
     def has_stopped(self) -> bool:
@@ -108,6 +111,15 @@ class Twin:
     def hang_probe(self, times: int = 1) -> None:
         """The probe never answers its next so many connections."""
         self.bridge.ask("hang", times)
+
+    def set_probe(self, **changes: object) -> None:
+        """Change the fields of its DebugLink, from the probe's next connection on."""
+        DebugLink.change(self.folder, **changes)
+
+    def limit_link(self, baud: int | None = None, write_bytes: int | None = None) -> None:
+        """Garble all that crosses above this rate, and what the host writes beyond this length."""
+        with self._lock:
+            self._cable.fastest_baud, self._cable.longest_write = baud, write_bytes
 
     def _pump(self) -> None:
         try:

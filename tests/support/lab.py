@@ -3,7 +3,6 @@
 import contextlib
 import http.server
 import json
-import shutil
 import socket
 import subprocess
 import sys
@@ -11,6 +10,24 @@ import threading
 
 from hil import process
 from support.project import wait_until
+
+# labgrid's exporter, with a plain path in place of udev, and with its ser2net kept on loopback.
+_EXPORTER = """
+import os, subprocess
+from labgrid.remote import exporter
+from labgrid.resource import RawSerialPort
+
+def poll(port):
+    port.link = getattr(port, "link", port.port)
+    port.avail, port.port = os.path.exists(port.link), os.path.realpath(port.link)
+
+class OnLoopback(subprocess.Popen):
+    def __init__(self, command, **options):
+        super().__init__([w.replace(",tcp,", ",tcp,127.0.0.1,") for w in command], **options)
+
+RawSerialPort.poll, subprocess.Popen = poll, OnLoopback
+exporter.main()
+"""
 
 
 def free_port():
@@ -38,19 +55,8 @@ class Lab:
         return subprocess.check_output(command, text=True)
 
     def serial_port(self, twin):
-        """The exporter's own ser2net would listen on every interface."""
-        port = free_port()
-        self._start(
-            f"ser2net-{port}",
-            *(shutil.which("ser2net") or "/usr/sbin/ser2net", "-d", "-n", "-c", "/dev/null"),
-            *(
-                "-Y",
-                f"connection: &twin#  accepter: telnet(rfc2217,mode=server),tcp,127.0.0.1,{port}",
-            ),
-            *("-Y", f"  connector: serialdev(nouucplock=true),{twin.port},115200n81,local"),
-            *("-Y", "  options:", "-Y", "    max-connections: 10"),
-        )
-        return {"NetworkSerialPort": {"host": "127.0.0.1", "port": port}}
+        """The exporter starts ser2net for it, on another port each time that it comes back."""
+        return {"RawSerialPort": {"port": str(twin.port)}}
 
     def probe_server(self, twin):
         port = free_port()
@@ -79,8 +85,8 @@ class Lab:
         """`places` has each one's board and resources, by its name."""
         groups = {name: resources for name, (_, resources) in places.items()}
         (self.folder / "exporter.yaml").write_text(json.dumps(groups, indent=1))
-        exporter = ["labgrid.remote.exporter", "-c", self.address, "-n", "lab", "exporter.yaml"]
-        self._start("exporter", sys.executable, "-m", *exporter)
+        exporter = ["-c", self.address, "-n", "lab", "--hostname", "127.0.0.1", "exporter.yaml"]
+        self._start("exporter", sys.executable, "-c", _EXPORTER, *exporter)
         for name, (board, _) in places.items():
             for words in (
                 ["create"],

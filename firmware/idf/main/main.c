@@ -19,13 +19,25 @@
 #define ARENA_NAME "internal"
 #endif
 
+// CONFIG_ESPTOOLPY_FLASHMODE says "dio" for the quad modes too, which the bootloader turns on
+// later.
+#if CONFIG_ESPTOOLPY_OCT_FLASH
+#define FLASH_MODE "opi"
+#elif CONFIG_ESPTOOLPY_FLASHMODE_QIO
+#define FLASH_MODE "qio"
+#elif CONFIG_ESPTOOLPY_FLASHMODE_QOUT
+#define FLASH_MODE "qout"
+#else
+#define FLASH_MODE CONFIG_ESPTOOLPY_FLASHMODE
+#endif
+
 #define ARENA_ALIGNMENT 16
 // FreeRTOS keeps a canary at the end of the stack, where the harness must not paint.
 #define CANARY_WORDS 16
 #define STACK_WORDS (STACK_BYTES / sizeof(uint32_t))
 
 #define TEXT(value) #value
-#define EXPANDED(value) TEXT(value)
+#define FACT(key, value) " " key "=" TEXT(value)
 
 static uint32_t stack[STACK_WORDS] __attribute__((aligned(16)));
 static uint32_t fine_start;
@@ -47,8 +59,13 @@ uint64_t hil_port_timer_stop(void) {
 uint32_t hil_port_clock_hz(void) { return esp_rom_get_cpu_ticks_per_us() * 1000000; }
 
 const char *hil_port_facts(void) {
-  return "arena=" ARENA_NAME " flash=" CONFIG_ESPTOOLPY_FLASHFREQ " instruction_cache=" EXPANDED(
-      CONFIG_ESP32S3_INSTRUCTION_CACHE_SIZE) " data_cache=" EXPANDED(CONFIG_ESP32S3_DATA_CACHE_SIZE);
+  // clang-format off
+  return "arena=" ARENA_NAME " flash=" CONFIG_ESPTOOLPY_FLASHFREQ " flash_mode=" FLASH_MODE
+      FACT("instruction_cache", CONFIG_ESP32S3_INSTRUCTION_CACHE_SIZE)
+      FACT("instruction_cache_line", CONFIG_ESP32S3_INSTRUCTION_CACHE_LINE_SIZE)
+      FACT("data_cache", CONFIG_ESP32S3_DATA_CACHE_SIZE)
+      FACT("data_cache_line", CONFIG_ESP32S3_DATA_CACHE_LINE_SIZE);
+  // clang-format on
 }
 
 hil_stack hil_port_stack(void) { return (hil_stack){stack + CANARY_WORDS, stack + STACK_WORDS}; }

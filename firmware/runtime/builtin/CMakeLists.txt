@@ -2,7 +2,8 @@
 file(GLOB sources ${CMAKE_CURRENT_LIST_DIR}/*.c)
 
 if(ESP_PLATFORM)
-  idf_component_register(SRCS ${sources} INCLUDE_DIRS . REQUIRES harness)
+  # The harness calls back into the runtime, and ESP-IDF links its archives once, in order.
+  idf_component_register(SRCS ${sources} INCLUDE_DIRS . REQUIRES harness WHOLE_ARCHIVE)
 else()
   add_library(hil_runtime OBJECT ${sources})
   target_include_directories(hil_runtime PUBLIC .)

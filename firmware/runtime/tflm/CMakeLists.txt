@@ -1,12 +1,11 @@
 # The adapter for TensorFlow Lite Micro. With ESP-IDF, TFLM is the component that
 # idf_component.yml names. Otherwise it is the user's library:
 #   HIL_TFLM_LIBRARY, HIL_TFLM_INCLUDES, HIL_TFLM_DEFINES
-set(sources adapter.cc log.cc)
-
 if(ESP_PLATFORM)
-  idf_component_register(SRCS ${sources} INCLUDE_DIRS . REQUIRES harness WHOLE_ARCHIVE)
+  # The component has a DebugLog of its own, which prints to the console.
+  idf_component_register(SRCS adapter.cc INCLUDE_DIRS . REQUIRES harness WHOLE_ARCHIVE)
 else()
-  add_library(hil_runtime OBJECT ${sources} system.c)
+  add_library(hil_runtime OBJECT adapter.cc log.cc system.c)
   target_include_directories(hil_runtime PUBLIC .)
   target_include_directories(hil_runtime SYSTEM PUBLIC ${HIL_TFLM_INCLUDES})
   target_compile_definitions(hil_runtime PUBLIC ${HIL_TFLM_DEFINES})

@@ -1,9 +1,9 @@
 """TensorFlow Lite Micro as an image's engine: the model, a resolver, and where TFLM comes from."""
 
-import json
 from dataclasses import replace
 
 from hil.build.engine import Engine
+from hil.build.tflm import component
 from hil.build.tflm.library import find_library
 from hil.build.tflm.operators import METHODS
 from hil.build.toolchain import Toolchain
@@ -12,7 +12,6 @@ from hil.project import Target
 from hil.text import some_of
 from hil.workload.model import Model
 
-COMPONENT = "espressif/esp-tflite-micro"
 _OCTAL = [f"\\{byte:o}" for byte in range(256)]
 
 
@@ -59,16 +58,20 @@ def tflm_engine(model: Model, target: Target, toolchain: Toolchain) -> Engine:
         least_arena=max(sum(t.nbytes for t in set(layer.activations)) for layer in model.layers),
     )
     if runtime.toolchain == "idf":
-        manifest = f"dependencies:\n  {COMPONENT}: {json.dumps(runtime.component_version)}\n"
+        manifest = component.manifest(runtime)
         return replace(
             engine,
-            sources=engine.sources | {"firmware/runtime/tflm/idf_component.yml": manifest.encode()},
+            sources=engine.sources | {"firmware/runtime/tflm/idf_component.yml": manifest},
             provenance=engine.provenance | {"ESP-NN": "on" if runtime.esp_nn else "off"},
+            least_stack=component.least_stack(model),
+            folders=tuple(filter(None, (runtime.component_root, runtime.esp_nn_root))),
+            recipe_files=component.recipe_files(runtime),
         )
     library = find_library(target, toolchain)
     return replace(
         engine,
         provenance=engine.provenance | library.provenance,
+        folders=library.includes,
         cmake_variables={
             "HIL_TFLM_LIBRARY": str(library.path),
             "HIL_TFLM_INCLUDES": ";".join(map(str, library.includes)),

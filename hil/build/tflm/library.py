@@ -15,6 +15,9 @@ from hil.project import Target
 from hil.text import digest
 
 MAX_LIBRARY_BYTES = 1 << 30
+INSTRUCTIONS = (
+    "https://github.com/tensorflow/tflite-micro/tree/main/tensorflow/lite/micro/cortex_m_generic"
+)
 
 _MICRO = Path("tensorflow/lite/micro")
 _THIRD_PARTY = ("third_party", _MICRO / "tools/make/downloads")
@@ -41,24 +44,38 @@ class Library:
     provenance: dict[str, str]
 
 
-def _located(target: Target) -> tuple[Path, Path]:
+def _how_to_get_one(toolchain: Toolchain) -> str:
+    return (
+        f"Build it by TFLM's own instructions ({INSTRUCTIONS}), with arm-none-eabi-gcc, "
+        f"{' '.join(toolchain.cpu_flags)}, TF_LITE_STATIC_MEMORY and its error strings."
+    )
+
+
+def _located(target: Target, toolchain: Toolchain) -> tuple[Path, Path]:
     runtime = target.runtime
     library = runtime.tflm_lib or os.environ.get("HIL_TFLM_LIB")
     root = runtime.tflm_root or os.environ.get("HIL_TFLM_ROOT")
     if not (library and root):
         raise SetUpError(
-            "TFLM on Cortex-M is your own build. Name libtensorflow-microlite.a in HIL_TFLM_LIB "
-            "and its source tree in HIL_TFLM_ROOT, or as tflm_lib and tflm_root in hil.toml."
+            "TFLM on Cortex-M is your own build. "
+            f"{_how_to_get_one(toolchain)} Then name libtensorflow-microlite.a and its source tree "
+            "as tflm_lib and tflm_root in hil.toml, or in HIL_TFLM_LIB and HIL_TFLM_ROOT. With "
+            "`build` in hil.toml, hil runs your command before each run."
         )
     library, root = (Path(path).expanduser().absolute() for path in (library, root))
     if not (root / _MICRO / "micro_interpreter.h").is_file():
         raise InputError(f"{root}: not TFLM's source tree; it has no {_MICRO}/micro_interpreter.h.")
+    if not library.is_file():
+        advice = (
+            "The runtime's `build` must make it." if runtime.build else _how_to_get_one(toolchain)
+        )
+        raise InputError(f"{library}: there is no such library. {advice}")
     return library, root
 
 
 def find_library(target: Target, toolchain: Toolchain) -> Library:
     """Raises InputError, with the reason, for one that cannot work on the board."""
-    path, root = _located(target)
+    path, root = _located(target, toolchain)
     content = digest(read_bytes(path, MAX_LIBRARY_BYTES))
     compiler = toolchain.compiler[0]
     attributes, symbols = _examine(compiler, path, content)
@@ -80,10 +97,6 @@ def find_library(target: Target, toolchain: Toolchain) -> Library:
         "library headers": digest(*(header.read_bytes() for header in headers), length=8),
         "library defines": " ".join(defines),
     }
-    if (root / ".git").exists() and (
-        revision := process.git(root, "describe", "--always", "--dirty")
-    ):
-        provenance["TFLM revision"] = revision
     return Library(path, includes, defines, provenance)
 
 
