@@ -11,7 +11,7 @@ from hil.gate.baseline import Baseline
 from hil.gate.judge import judge
 from hil.gate.limits import Budgets, Tolerances
 from hil.gate.review import review
-from hil.measurement import SampleResult, Score
+from hil.measurement import HarnessShare, SampleResult, Score
 from support.results import measured, samples, verdicts
 
 SIGNIFICANT = {"tolerance": {"accuracy": "Significant"}}
@@ -156,3 +156,35 @@ def test_a_review_points_out_what_got_worse_and_what_is_no_longer_gated():
         "flash 50,000 bytes -> 40,000 bytes: better by 20.00%",
         "RAM 2,000 bytes -> -: NO LONGER GATED",
     ]
+
+
+def test_a_subset_that_is_nearly_all_the_data_breaks_a_budget_that_the_whole_cannot_meet():
+    now = subset(190, 200, range(21))
+    assert accuracy(now, now, budget={"accuracy": "90%"}).over_budget
+
+
+def test_an_update_on_a_subset_keeps_the_samples_whose_names_it_has_taken():
+    def rows(ids, **more):
+        found = [
+            SampleResult(name=f"row {at}", id=x, label="a", answer="a") for at, x in enumerate(ids)
+        ]
+        return measured(samples=found, **more)
+
+    after = Baseline.of(rows("z", is_subset=True, left_out=2), Baseline.of(rows("xyz")))
+    assert judge(rows("zyx"), after, Tolerances(), Budgets())["accuracy"].status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("source", "status"), [("firmware/harness/harness.c", "passed"), ("board/port.c", "regressed")]
+)
+def test_only_a_change_of_hils_own_sources_excuses_growth(source, status):
+    before, now = (
+        measured(
+            ram_bytes=2000 + more,
+            harness=HarnessShare(flash_bytes=5000, ram_bytes=300 + more),
+            provenance={f"source {source}": str(more)},
+            source_paths={"board/port.c": "boards/mine/port.c"},
+        )
+        for more in (0, 500)
+    )
+    assert verdicts(now, before)["ram"].status == status

@@ -125,13 +125,16 @@ def test_a_build_that_fails_is_the_subjects_fault_and_no_old_library_is_measured
 
 
 def test_bisect_walks_a_repository_inside_the_fork_and_leaves_all_as_it_was(fork):
-    project, _, kernels = fork
+    project, engine, kernels = fork
     commits = []
     for at in range(5):
         kernels.append("kernel.cc", f"// {at}")
         if at == 2:
             kernels.edit("kernel.cc", "100", "150")
         commits.append(kernels.commit(f"Change {at}"))
+    # The fork lies beside the project, under a name that begins with the project's.
+    beside = engine.root.rename(project.root.with_name(f"{project.root.name}-tflm"))
+    engine.root.symlink_to(beside)
     options = ["--benchmark=small", "--repo", "third_party/tflm/third_party/cmsis_nn"]
     outcome = project.hil("bisect", "HEAD~5", "HEAD", *options)
     assert outcome.status == 0, outcome.text

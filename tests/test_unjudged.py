@@ -81,6 +81,8 @@ def test_strictness_from_the_settings_leaves_the_projects_other_tests_alone(net)
     net.append("pytest.ini", "addopts = --hil-strict")
     net.write("unit/test_it.py", "def test_it():\n    pass\n")
     net.pytest("unit").assert_all_passed(1)
+    (net.root / "unit/test_it.py").rename(net.root / "test_it.py")
+    net.pytest("test_it.py").assert_all_passed(1)
 
 
 def test_accepting_shows_before_and_after_and_the_file_begins_with_the_figures(net):
@@ -94,6 +96,19 @@ def test_accepting_shows_before_and_after_and_the_file_begins_with_the_figures(n
         [line] = [" ".join(x.split()) for x in text.splitlines() if x.startswith("  accuracy")]
         assert line.startswith("accuracy 100.0% of 20 0.0% of 20 WORSE by 100.0 points; NO BETTER")
         assert all(f"\n  {name} " in text for name in ("latency", "arena", "flash", "RAM"))
+
+
+def test_a_damaged_baseline_is_replaced_only_by_a_whole_run_that_says_so(net):
+    def update(**options):
+        return run_benchmark(net.root / "suites/net", update_baseline=True, **options)
+
+    update()
+    net.edit(BASELINE, '  "unit"', '  "latency": 1,\n  "unit"')
+    assert (
+        'the key "latency" is there twice' in run_benchmark(net.root / "suites/net").failure.message
+    )
+    assert "would lose its other samples" in update(samples=2).failure.message
+    assert "NOT COMPARED" in update().changes[0].remark
 
 
 def test_a_board_adds_to_the_score_budgets_and_drops_none(net):

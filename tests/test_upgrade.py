@@ -40,13 +40,15 @@ def with_own_firmware(project, name, old, new):
 
 
 def test_it_stays_green_with_the_same_counts(released):
-    released.pytest("--hil-strict", *options(RUNTIMES)).assert_all_passed(30)
+    released.pytest("--hil-strict", *options(RUNTIMES)).assert_all_passed(35)
     for result in released.last_run().results:
         assert result.baseline.format == 1
         assert result.measurement.latency.median == result.baseline.latency
 
 
-@pytest.mark.parametrize("board", ["host", "esp32s3", "nrf52840dk"])
+@pytest.mark.parametrize(
+    "board", ["host", "esp32s3", pytest.param("nrf52840dk", marks=pytest.mark.slow)]
+)
 def test_it_stays_green_on_the_host_and_the_twins(released, board):
     released.pytest("--hil-strict", "--board", board, "--virtual").assert_all_passed(5)
 

@@ -17,8 +17,10 @@ class Engine:
     is_arena_exact: bool = False
     cmake_variables: dict[str, str] = field(default_factory=dict)
     least_stack: int = 0
-    folders: tuple[Path, ...] = ()
-    """Where its source is, if the user has that: its own tree first."""
+    trees: dict[str, Path] = field(default_factory=dict)
+    """The user's checkouts of its source, by name."""
+    headers: tuple[Path, ...] = ()
+    """The folders of its headers, some of which may be in repositories of their own."""
     recipe_files: tuple[Path, ...] = ()
     """Files of the user's that steer the build, and that no compiler reads."""
 

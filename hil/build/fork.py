@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from hil import process
 from hil.build.cmake import build_failure
+from hil.build.engine import Engine
 from hil.build.reads import fingerprint
 from hil.errors import FarmError, SubjectError
 from hil.files import write_atomically
@@ -63,18 +64,21 @@ def _name(folder: Path, root: Path) -> str:
     return os.path.relpath(folder, root) if folder.is_relative_to(root) else folder.name
 
 
-def repositories(sources: tuple[Path, ...], root: Path) -> dict[str, Path]:
+def repositories(engine: Engine, root: Path) -> dict[str, Path]:
     """Return those of an engine's folders that have a history, by the key of their revision.
 
-    The first is the engine's own tree, which may be a folder of the project's repository. Each of
-    the others counts if it is in a repository of its own, as CMSIS-NN is inside TFLM.
+    A tree may be a folder of the project's own repository. A folder of headers counts if it is in
+    a repository of its own, as CMSIS-NN is inside TFLM.
     """
-    first, *others = (Path(os.path.normpath(folder)) for folder in sources)
-    is_tracked = (first / ".git").exists() or process.git(first, "ls-files", "*.md", "*.txt", "*.h")
-    found = {"TFLM revision": first} if is_tracked else {}
-    for folder in others:
+    trees = {name: Path(os.path.normpath(tree)) for name, tree in engine.trees.items()}
+    found = {
+        f"{name} revision": tree
+        for name, tree in trees.items()
+        if (tree / ".git").exists() or process.git(tree, "ls-files", "*.h")
+    }
+    for folder in (Path(os.path.normpath(folder)) for folder in engine.headers):
         top = next((f for f in (folder, *folder.parents) if (f / ".git").exists()), None)
-        if top and not (first.is_relative_to(top) or root.is_relative_to(top)):
+        if top and not any(known.is_relative_to(top) for known in (root, *trees.values())):
             found[f"{top.name} revision"] = top
     return found
 

@@ -30,7 +30,7 @@ from hil.text import digest
 from hil.workload.model import Model
 
 _MAX_PASSES = 4
-_RECIPE = ("cmake", "elf", "idf", "reads", "segments")
+_RECIPE = ("cmake", "elf", "idf", "image", "reads", "segments")
 _OF_THE_MODEL = ("model", "plan")
 
 
@@ -89,7 +89,7 @@ def build_image(model: Model, target: Target, progress: Progress = silent) -> Im
     """Build, or take from the cache. Raises SubjectError if the result cannot fit the board."""
     if target.board.is_host:
         return host_image(model)
-    board, runtime = target.board, target.runtime
+    runtime = target.runtime
     toolchain = find_toolchain(target)
     fork.run_build_command(target, progress)
     engine = (
@@ -109,37 +109,14 @@ def build_image(model: Model, target: Target, progress: Progress = silent) -> Im
         **dict(line.split("=", 1) for line in runtime.sdkconfig),
         **{f"source {name}": digest(content, length=8) for name, content in written.items()},
     }
-    # The recipe is part of the key, so that a release that builds differently builds again.
-    recipe = [Path(__file__).with_name(f"{name}.py").read_bytes() for name in _RECIPE]
-    fixed = written | configuration
-    flags, _ = rooted_flags(runtime.flags, target.root)
-    how = [flags, toolchain.link_flags, board.name, runtime.name, board.flasher]
-    key = digest(
-        json.dumps([provenance, how]).encode(), *(fixed | engine.sources).values(), *recipe
-    )
-    facts = [fact for fact in provenance.items() if fact[0] not in _OF_THE_MODEL]
-    # CMake and Ninja are those of this Python's environment.
-    shared: list[object] = [
-        facts,
-        flags,
-        toolchain,
-        engine.cmake_variables,
-        list(engine.sources),
-        sys.prefix,
-    ]
-    shared += [
-        engine.recipe_files,
-        os.environ.get("IDF_PATH") if runtime.toolchain == "idf" else "",
-    ]
-    kind = digest(repr(shared).encode(), *fixed.values(), *recipe)
-    order = _Order(target, toolchain, engine, fixed, key, kind)
+    order = _order(target, toolchain, engine, written | configuration, provenance)
     try:
         reads, built = _cached_or_built(order, progress)
     except OSError as error:
         place = error.filename or cache_folder()
         raise FarmError(f"cannot build in {place}: {error.strerror}.") from None
     _check_fit(target, built.sizes, engine.least_arena)
-    repositories = fork.repositories(engine.folders, target.root) if engine.folders else {}
+    repositories = fork.repositories(engine, target.root)
     provenance |= fork.provenance(repositories, target.root)
     return Image(
         repositories=repositories,
@@ -151,6 +128,23 @@ def build_image(model: Model, target: Target, progress: Progress = silent) -> Im
         segments=built.segments,
         arena_bytes=engine.least_arena if engine.is_arena_exact else None,
     )
+
+
+def _order(
+    target: Target, toolchain: Toolchain, engine: Engine, fixed: Sources, provenance: dict[str, str]
+) -> _Order:
+    board, runtime = target.board, target.runtime
+    # The recipe is part of the key, so that a release that builds differently builds again.
+    recipe = [Path(__file__).with_name(f"{name}.py").read_bytes() for name in _RECIPE]
+    flags, _ = rooted_flags(runtime.flags, target.root)
+    how = [provenance, flags, toolchain.link_flags, board.name, runtime.name, board.flasher]
+    key = digest(json.dumps(how).encode(), *(fixed | engine.sources).values(), *recipe)
+    facts = [fact for fact in provenance.items() if fact[0] not in _OF_THE_MODEL]
+    # CMake and Ninja are those of this Python's environment.
+    tools = [toolchain, sys.prefix]
+    parts = [engine.cmake_variables, engine.trees, list(engine.sources)]
+    kind = digest(repr([facts, flags, tools, parts]).encode(), *fixed.values(), *recipe)
+    return _Order(target, toolchain, engine, fixed, key, kind)
 
 
 def _users_headers(order: _Order, reads: Reads) -> dict[str, str]:

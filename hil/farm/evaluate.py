@@ -11,15 +11,19 @@ from hil.farm.devices import Farm, override_arguments
 from hil.farm.job import Job
 from hil.farm.measure import Measured, measure
 from hil.farm.recovery import Journal
-from hil.gate.baseline import Baseline
-from hil.gate.review import review
 from hil.gate.verdict import Metric, Status
 from hil.measurement import Measurement
 from hil.paths import asset_folder
 from hil.progress import Progress, silent
 from hil.project import Project
 from hil.runtimes import OWN
-from hil.store.baselines import add_expected, baseline_path, baseline_to_replace, read_baseline
+from hil.store.baselines import (
+    add_expected,
+    baseline_path,
+    baseline_to_replace,
+    read_baseline,
+    replacement,
+)
 from hil.store.result import Blame, Failure, Result
 from hil.store.stored import write_stored
 from hil.text import ends_of
@@ -103,12 +107,11 @@ def _evaluate(
     found |= {"measurement": measurement, "expected": measured.expected}
     found["verdicts"] = job.judge(measurement, baseline)
     if update:
-        accepted = Baseline.of(measurement, baseline)
+        accepted, changes = replacement(path, baseline, measurement)
         verdicts = job.judge(measurement, accepted)
         if reasons := [v.summary for v in verdicts.values() if not v.can_be_accepted]:
             found["refusal"] = "; ".join(reasons)
         else:
-            changes = review(baseline, measurement)
             found |= {
                 "recorded": True,
                 "baseline": accepted,

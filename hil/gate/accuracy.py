@@ -1,5 +1,6 @@
 """The verdict on the share of samples that are right, which is judged sample by sample."""
 
+import math
 from dataclasses import replace
 
 from hil.gate import causes, statistics
@@ -27,9 +28,15 @@ def budget_on_subset(
         return c, []
     if c.count and c.is_share and 0 <= c.budget <= 1:
         good, least = (c.value, c.budget) if c.more_is_better else (1 - c.value, 1 - c.budget)
-        is_settled = good < least and (
-            statistics.chance_of_at_most(round(good * c.count), c.count, least) < _BUDGET_LEVEL
-        )
+        right, whole = round(good * c.count), count + measurement.left_out
+        if good >= least:
+            chance = 1.0
+        elif c.count == count < whole:
+            all_right = math.ceil(round(least * whole, 9))
+            chance = statistics.chance_in_subset(right, count, all_right, whole)
+        else:
+            chance = statistics.chance_of_at_most(right, c.count, least)
+        is_settled = chance < _BUDGET_LEVEL
     else:
         is_settled = count >= SMALL_SUBSET
     if is_settled:

@@ -128,8 +128,13 @@ class Baseline(Schema):
         absent = self.pair(measurement).absent
         if not measurement.may_have(len(absent)):
             return {}
+        # Rows that were sorted have traded names, and a stored sample must not lose its place.
+        names = {
+            name: f"{name} ({self.sample_ids.get(name)})" if name in own["samples"] else name
+            for name in absent
+        }
         return {
-            key: {name: stored[name] for name in absent if name in stored} | own[key]
+            key: {names[name]: stored[name] for name in absent if name in stored} | own[key]
             for key, stored in (("samples", self.samples), ("sample_ids", self.sample_ids))
         }
 

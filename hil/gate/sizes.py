@@ -64,15 +64,16 @@ def judge_size(
 
 
 def harness_growth(metric: Metric, baseline: Baseline, measurement: Measurement) -> int:
-    """Return the bytes of flash or RAM that the harness takes more than it did at the baseline."""
+    """Return the bytes of flash or RAM that a change of hil's harness has added since the baseline.
+
+    While the harness is the same, all growth is the user's, be it from their port or their flags.
+    """
     key = f"{metric}_bytes"
-    if not measurement.harness:
+    if not (measurement.harness and _has_another_harness(baseline, measurement)):
         return 0
     share: int = getattr(measurement.harness, key)
     if baseline.harness:
         return share - int(getattr(baseline.harness, key))
-    if _harness_sources(baseline) == _harness_sources(measurement):
-        return 0
 
     # Format 1 has the larger symbols but no share. Whatever has a name that is not the harness's
     # is the user's. The rest is put down to the harness, up to what that can have grown by.
@@ -94,6 +95,8 @@ def harness_growth(metric: Metric, baseline: Baseline, measurement: Measurement)
     return int(min(now - before, share - sum(old_symbols[n] for n in old_symbols if is_ours(n))))
 
 
-def _harness_sources(side: Baseline | Measurement) -> dict[str, str]:
-    prefixes = tuple(f"source {folder}" for folder in HARNESS_SOURCES)
-    return {key: value for key, value in side.provenance.items() if key.startswith(prefixes)}
+def _has_another_harness(baseline: Baseline, measurement: Measurement) -> bool:
+    """The port of a board in the user's project is not hil's."""
+    changed = {key for key, _ in baseline.provenance.items() ^ measurement.provenance.items()}
+    names = {key.removeprefix("source ") for key in changed if key.startswith("source ")}
+    return any(name.startswith(HARNESS_SOURCES) for name in names - measurement.source_paths.keys())

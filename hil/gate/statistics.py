@@ -25,6 +25,13 @@ def chance_of_at_most(right: int, count: int, share: float) -> float:
     return float(bdtr(right, count, share))
 
 
+def chance_in_subset(right: int, count: int, all_right: int, all_count: int) -> float:
+    """Return the chance of at most `right` among `count` samples that are drawn from all."""
+    from scipy.stats import hypergeom
+
+    return float(hypergeom.cdf(right, all_count, all_right, count))
+
+
 def paired_test(now_wrong: int, now_right: int) -> float:
     """Return the two-sided p-value of McNemar's exact test on the samples that flipped."""
     if now_wrong == now_right:

@@ -129,7 +129,7 @@ class Ledger:
         ]
         told = {Path(m.baseline_path) for m in self._jobs.values() if not m.was_reached}
         try:
-            return gaps + self._selection.account.unused(self._used | told)
+            return gaps + self._selection.account(bool(self._jobs)).unused(self._used | told)
         except InputError as error:
             return [*gaps, Unjudged(what="the project", reason=str(error).rstrip("."))]
 

@@ -106,12 +106,12 @@ class Selection:
             f"not run, for lack of models in {asset_folder()}: {names}. Run `hil fetch`."
         ] * bool(names)
 
-    @property
-    def account(self) -> Account:
+    def account(self, has_jobs: bool) -> Account:
+        """A test file stands for its folder, unless the run had nothing to do with hil."""
         config = self._config
         start = config.invocation_params.dir
         paths = [Path(os.path.normpath(start / word.partition("::")[0])) for word in config.args]
-        places = [path if path.is_dir() else path.parent for path in paths]
+        places = [p if p.is_dir() else p.parent for p in paths if has_jobs or p.is_dir()]
         places += [place.resolve() for place in places]
         return Account(self.project, self.targets, self._options.hil_benchmarks, places)
 

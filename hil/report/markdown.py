@@ -11,11 +11,13 @@ MAX_CHARACTERS = 60_000
 """GitHub takes a comment of up to 65,536."""
 MAX_ITEMS = 25
 _MAX_LINE = 300
+_MAX_ITEM = 2000
+"""An item may list many benchmarks before it gives its reason."""
 
 
-def _code(text: str) -> str:
+def _code(text: str, limit: int = _MAX_LINE) -> str:
     """Only in a code span is text safe from becoming a link, a mention or markup."""
-    text = " ".join(printable(text).split())[:_MAX_LINE]
+    text = " ".join(printable(text).split())[:limit]
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
 
@@ -34,7 +36,7 @@ def _cell(content: Entry | str) -> str:
 def _section(title: str, items: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
     lines = [f"### {title}", ""]
     for name, story in items[:MAX_ITEMS]:
-        lines += [f"- {_code(name)}", *(f"  - {_code(line)}" for line in story)]
+        lines += [f"- {_code(name, _MAX_ITEM)}", *(f"  - {_code(line)}" for line in story)]
     lines += [f"- and {len(items) - MAX_ITEMS:,} more"] * (len(items) > MAX_ITEMS)
     return [*lines, ""] if items else []
 

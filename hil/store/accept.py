@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.gate.baseline import Baseline
 from hil.gate.judge import judge
-from hil.gate.review import Change, review
-from hil.store.baselines import add_expected, baseline_path, baseline_to_replace
+from hil.gate.review import Change
+from hil.store.baselines import add_expected, baseline_path, baseline_to_replace, replacement
 from hil.store.result import Result
 from hil.store.stored import write_stored
 from hil.workload.benchmark import FILE_NAME, Benchmark, definition_file, load_benchmark
@@ -33,8 +32,7 @@ def accept(result: Result, root: Path) -> tuple[Path, tuple[Change, ...], str]:
         raise InputError(f"this project has no {result.folder}/{FILE_NAME}.")
     tuning = benchmark.tuning(result.board, result.virtual)
     path, remark = baseline_path(benchmark.folder, result.label, result.runtime), ""
-    previous = baseline_to_replace(path)
-    accepted = Baseline.of(measurement, previous)
+    accepted, changes = replacement(path, baseline_to_replace(path), measurement)
     verdicts = judge(measurement, accepted, tuning.tolerance, tuning.budget)
     if reasons := [verdict.summary for verdict in verdicts.values() if not verdict.can_be_accepted]:
         raise InputError("; ".join(reasons))
@@ -44,4 +42,4 @@ def accept(result: Result, root: Path) -> tuple[Path, tuple[Change, ...], str]:
     elif result.expected:
         add_expected(benchmark.folder, model, result.expected)
     write_stored(path, accepted)
-    return path, review(previous, measurement), remark
+    return path, changes, remark

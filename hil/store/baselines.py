@@ -6,6 +6,8 @@ from typing import Literal
 
 from hil.errors import InputError
 from hil.gate.baseline import Baseline
+from hil.gate.review import Change, review
+from hil.measurement import Measurement
 from hil.schema import Schema
 from hil.store.stored import NewerFormatError, read_stored, write_stored
 
@@ -37,6 +39,25 @@ def baseline_to_replace(path: Path) -> Baseline | None:
         raise
     except InputError:
         return None
+
+
+def replacement(
+    path: Path, previous: Baseline | None, measurement: Measurement
+) -> tuple[Baseline, tuple[Change, ...]]:
+    """Return the new baseline for `path`, and what it changes. `previous` is what could be read."""
+    changes = review(previous, measurement)
+    if previous is None and path.exists():
+        if measurement.is_subset:
+            raise InputError(
+                f"{path}: damaged, so an update on a subset would lose its other samples. "
+                "Mend the file or remove it."
+            )
+        remark = "NOT COMPARED, because the old file could not be read"
+        lost = Change(
+            name="baseline", before="damaged", after="new", remark=remark, is_worrying=True
+        )
+        changes = (lost, *changes)
+    return Baseline.of(measurement, previous), changes
 
 
 def read_expected(benchmark: Path, model_digest: str) -> dict[str, str]:

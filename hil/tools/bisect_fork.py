@@ -1,6 +1,7 @@
 """Laying a search out for `hil bisect --repo`: one repository moves, and all around it stays."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,7 +40,11 @@ def copy_surroundings(search: Search) -> dict[str, str]:
     left_out = {search.folder, search.root / "reports", *submodules(search.checkout).values()}
     left_out |= {Path(os.path.normpath(benchmark.resolve(data.path)))} if data else set()
 
+    links: list[Path] = []
+
     def ignored(folder: str, names: list[str]) -> list[str]:
+        paths = (Path(folder, name) for name in names)
+        links.extend(path for path in paths if path.is_symlink() and path.readlink().is_absolute())
         # CMake refuses a build folder that has moved, unless it may configure it again.
         return [
             name
@@ -62,12 +67,18 @@ def copy_surroundings(search: Search) -> dict[str, str]:
     # With its index filled, git leaves the files that two commits share as old as they are.
     git(search.tree, "reset", "--quiet", "--refresh")
 
+    starts = re.compile(f"({'|'.join(re.escape(str(tree)) for tree in trees)})(?=[/\"'\\s]|$)")
+
     def moved(text: str) -> str:
-        for tree in trees:
-            text = text.replace("~/", f"{Path.home()}/").replace(
-                str(tree), str(search.mirrored(tree))
-            )
-        return text
+        text = text.replace("~/", f"{Path.home()}/")
+        return starts.sub(lambda match: str(search.mirrored(Path(match[0]))), text)
+
+    for link in links:
+        # A link that leads into the user's own trees must lead into their copies.
+        target = moved(str(link.resolve()))
+        if target != str(link.resolve()) and search.mirrored(link).is_symlink():
+            search.mirrored(link).unlink()
+            search.mirrored(link).symlink_to(target)
 
     if (settings := search.mirrored(search.root) / "hil.toml").is_file():
         text = settings.read_text(encoding="utf-8-sig")

@@ -94,15 +94,18 @@ class Dataset:
         ]
         return replace(self, samples=samples if size else self.samples)
 
-    def subset(self, count: int | None) -> "Dataset":
-        """A fixed choice that keeps the classes' shares. A smaller one is part of a larger one."""
+    def subset(self, count: int | None, by_class: bool = True) -> "Dataset":
+        """Return a fixed choice, which `by_class` keeps the classes' shares.
+
+        A smaller one is part of a larger one. Baselines depend on the choice, so it never changes.
+        """
         if count is None or count >= len(self.samples):
             return self
         if self.kind == "stream":
             return self._with_only(self.samples[:count])
         groups = defaultdict(list)
         for sample in sorted(self.samples, key=lambda s: digest(s.name.encode(errors="replace"))):
-            groups[sample.label].append(sample)
+            groups[sample.label if by_class else None].append(sample)
         ranked = sorted(
             ((rank + 0.5) / len(group), sample.name)
             for group in groups.values()
@@ -158,7 +161,8 @@ def load_dataset(
         )
         for (name, label, source), number in zip(items, numbers, strict=True)
     ]
-    return Dataset(samples, classes, kind=kind).subset(count)
+    by_class = bool(scoring.kind or not scoring.function)
+    return Dataset(samples, classes, kind=kind).subset(count, by_class)
 
 
 def _single(label: Label | Array) -> Label | Array:

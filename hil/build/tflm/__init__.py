@@ -64,14 +64,15 @@ def tflm_engine(model: Model, target: Target, toolchain: Toolchain) -> Engine:
             sources=engine.sources | {"firmware/runtime/tflm/idf_component.yml": manifest},
             provenance=engine.provenance | {"ESP-NN": "on" if runtime.esp_nn else "off"},
             least_stack=component.least_stack(model),
-            folders=tuple(filter(None, (runtime.component_root, runtime.esp_nn_root))),
+            trees=component.checkouts(runtime),
             recipe_files=component.recipe_files(runtime),
         )
     library = find_library(target, toolchain)
     return replace(
         engine,
         provenance=engine.provenance | library.provenance,
-        folders=library.includes,
+        trees={"TFLM": library.includes[0]},
+        headers=library.includes,
         cmake_variables={
             "HIL_TFLM_LIBRARY": str(library.path),
             "HIL_TFLM_INCLUDES": ";".join(map(str, library.includes)),

@@ -14,7 +14,7 @@ _BYTES_A_CHANNEL = {"FULLY_CONNECTED": 4, "DEPTHWISE_CONV_2D": 12, "AVERAGE_POOL
 _RECIPE_FILES = ("CMakeLists.txt", "Kconfig", "Kconfig.projbuild", "idf_component.yml")
 
 
-def _checkouts(runtime: Runtime) -> dict[str, Path]:
+def checkouts(runtime: Runtime) -> dict[str, Path]:
     given = {"esp-tflite-micro": runtime.component_root, "esp-nn": runtime.esp_nn_root}
     for name, folder in given.items():
         if folder and not (folder / "CMakeLists.txt").is_file():
@@ -27,14 +27,14 @@ def manifest(runtime: Runtime) -> bytes:
     # A dependency is private unless it says otherwise, and the generated resolver needs TFLM's
     # headers in another component.
     needs = {"esp-tflite-micro": {"version": runtime.component_version, "require": "public"}}
-    for name, folder in _checkouts(runtime).items():
+    for name, folder in checkouts(runtime).items():
         needs[name] = needs.get(name, {}) | {"version": "*", "override_path": str(folder)}
     return json.dumps({"dependencies": {f"espressif/{k}": v for k, v in needs.items()}}).encode()
 
 
 def recipe_files(runtime: Runtime) -> tuple[Path, ...]:
     """Return the files that say how the local checkouts are built. No compiler reads them."""
-    return tuple(root / name for root in _checkouts(runtime).values() for name in _RECIPE_FILES)
+    return tuple(root / name for root in checkouts(runtime).values() for name in _RECIPE_FILES)
 
 
 def _stack_of(layer: Layer) -> int:
