@@ -52,7 +52,9 @@ class Sample:
             except OSError as error:
                 raise InputError(f"{self.stored}: {error.strerror}.") from None
         else:
-            content = self.stored().tobytes()
+            # The same numbers are the same sample, whatever type they were saved or read as.
+            values = self.stored()
+            content = (values.astype(float) if values.dtype.kind in "biuf" else values).tobytes()
         label = None if self.target is None else _single(self.target)
         text = repr(label.tolist()) if isinstance(label, np.ndarray) else label_text(label or 0.0)
         return replace(
