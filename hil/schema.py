@@ -17,7 +17,7 @@ Name = Annotated[str, pydantic.StringConstraints(pattern=_NAME)]
 
 def _arguments(value: object) -> object:
     if isinstance(value, str):
-        raise ValueError('write a list with the program and each argument, as in ["make", "-j2"]')
+        raise ValueError('write a list of arguments, with the program first, as in ["make", "-j2"]')
     return value
 
 

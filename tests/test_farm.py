@@ -194,6 +194,6 @@ def test_other_plugins_load_beside_it_and_cannot_skip_it_to_green(project, labgr
     project.env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     outcome = project.pytest("--hil-strict", "--update-baselines")
     if labgrid and embedded:
-        assert (outcome.status, "not measured, because none" in outcome.text) == (1, True)
+        assert (outcome.status, "none of its tests ran" in outcome.text) == (1, True)
     else:
         outcome.assert_all_passed(5)

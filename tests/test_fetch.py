@@ -62,7 +62,9 @@ def test_every_upstream_benchmarks_model_has_a_pin():
     assert models <= {f"assets:{pin.file}" for pin in read_pins()}
 
 
-def test_fetched_models_run_strictly_without_their_data(server, project, assets):
+def test_fetched_models_run_strictly_without_their_data_only_when_that_is_allowed(
+    server, project, assets
+):
     for pin in read_pins():
         server.publish(pin, (assets / pin.file).read_bytes())
     project.env["HIL_ASSETS"] = "fetched"
@@ -70,5 +72,6 @@ def test_fetched_models_run_strictly_without_their_data(server, project, assets)
     assert project.hil("fetch", "--server", server.url).stdout.count("\nfetched ") == len(
         read_pins()
     )
-    project.pytest("--hil-strict").assert_all_passed(5)
+    assert project.pytest("--hil-strict").red == {"test_accuracy"}
+    project.pytest("--hil-strict", "--hil-allow-missing-data").assert_all_passed(5)
     assert project.last_run().results[0].measurement.accuracy is None

@@ -90,7 +90,8 @@ def test_the_wrong_build_is_an_error(small, tmp_path):
     small.add_model("other", small_graph(width=4))
     small.pytest("--runtime", "builtin-gcc")
     other, own = (result.measurement.build_id for result in small.last_run().results)
-    shutil.copy(tmp_path / f"cache/images/{other}/firmware.elf", tmp_path / f"cache/images/{own}")
+    images = tmp_path / "cache/images"
+    shutil.copytree(images / other, images / own, dirs_exist_ok=True)
     message = only(small.pytest("--runtime", "builtin-gcc").errors)
     assert (
         f"wrong firmware: the device runs build {other} (mps2-an386, builtin-gcc), not {own}"
@@ -100,7 +101,7 @@ def test_the_wrong_build_is_an_error(small, tmp_path):
 
 def test_an_answer_without_the_nonce_is_an_error(small):
     small.plant(
-        "firmware/harness/harness.c", 'echo(command, "nonce")', 'hil_record_text("nonce", "0")'
+        "firmware/harness/harness.c", 'repeat(command, "nonce")', 'hil_record_text("nonce", "0")'
     )
     assert "does not echo the host's nonce" in only(small.pytest().errors)
 

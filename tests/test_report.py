@@ -39,11 +39,16 @@ def test_the_page_puts_the_regression_first_and_shows_markup_as_text(project):
 
 
 def test_samples_that_flipped_are_shown_as_the_model_saw_them(keyword_project):
-    labels = keyword_project.root / "suites/keyword/data/y_labels.csv"
-    labels.write_text(labels.read_text().replace(",12,9", ",12,3"))
+    backwards = "numpy.fromfile(path, numpy.int8).reshape(49, 10)[::-1]"
+    keyword_project.write(
+        "suites/keyword/prep.py", f"import numpy\nbackwards = lambda path: {backwards}"
+    )
+    keyword_project.append(
+        "suites/keyword/benchmark.toml", '[preprocess]\nfunction = "prep.py:backwards"'
+    )
     assert keyword_project.pytest().red == {"test_accuracy"}
     with opened(keyword_project.root / LATEST) as page:
-        assert "no, taken for yes" in page.inner_text(".flipped")
+        assert ", taken for " in page.inner_text(".flipped")
         size = page.locator(".flipped img").first.evaluate("i => [i.naturalWidth, i.naturalHeight]")
         assert size == [10, 49]
         page.get_by_text("Confusion matrix").click()

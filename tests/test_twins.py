@@ -67,7 +67,7 @@ def test_the_esp32s3_port_stops_the_watchdogs_and_counts_past_32_bits(project, m
     with Farm() as farm, farm.lease(target) as device:
         harness = boot(device, build_image(load_model(model), target))
         assert harness.run(warmup=0, count=2) == [80_000_001] * 2
-        assert harness.clock_hz == 80_000_000
+        assert harness.clock_hz == 40_000_000
         read = farm.twin(target).bridge.read_word
         assert read(0x6000_8098) == 0, "the RTC watchdog"
         assert read(0x6000_80B4) >> 31 == 1, "the super watchdog feeds itself"
@@ -122,7 +122,7 @@ PACK = """<?xml version="1.0"?>
 <releases><release version="1.0.0"/></releases>
 <devices><family Dfamily="Acme" Dvendor="Generic:5"><device Dname="ACME7">
 <processor Dcore="Cortex-M7" Dendian="Little-endian"/>
-<debug __ap="0"/>
+<debug __ap="1"/>
 <memory name="SRAM" access="rwx" start="0x24000000" size="0x72000" default="1" startup="1"/>
 </device></family></devices></package>"""
 

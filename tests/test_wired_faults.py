@@ -27,7 +27,8 @@ class Bench:
         self.width = 4
 
     def change_model(self):
-        self.width = 9 - self.width
+        """Take a model that the twin has never held, whatever became of the earlier ones."""
+        self.width += 1
 
     def run(self, **board):
         small_graph(self.width).save(self.folder / "model.tflite")
@@ -150,8 +151,10 @@ def test_another_kind_of_chip_is_not_written_to(nucleo):
 def test_an_old_st_link_that_hides_the_chips_id_is_named(nucleo):
     nucleo.change_model()
     nucleo.twin.set_probe(stlink_version=28, hidden=nucleo.target.board.pyocd.chip_id.address)
-    message = nucleo.run().failure.message
-    nucleo.twin.set_probe(stlink_version=None, hidden=None)
+    try:
+        message = nucleo.run().failure.message
+    finally:
+        nucleo.twin.set_probe(stlink_version=None, hidden=None)
     assert "the ST-LINK's firmware V2J28 is older than V2J32. Upgrade it" in message
     assert "wrong board" not in message
 
