@@ -7,26 +7,28 @@ if TYPE_CHECKING:
     from hil.api import history as history
     from hil.api import run_benchmark as run_benchmark
     from hil.api import run_model as run_model
+    from hil.data.scores import Inference as Inference
     from hil.errors import FarmError as FarmError
     from hil.errors import HilError as HilError
     from hil.errors import InputError as InputError
     from hil.errors import LogError as LogError
     from hil.errors import SubjectError as SubjectError
-    from hil.farm.saved_logs import read_log as read_log
+    from hil.measure.saved_logs import read_log as read_log
     from hil.measurement import Measurement as Measurement
     from hil.store.record import read_run as read_run
-    from hil.workload.scores import Inference as Inference
+    from hil.store.result import Result as Result
 
 _HOMES = {
     "FarmError": "hil.errors",
     "HilError": "hil.errors",
-    "Inference": "hil.workload.scores",
+    "Inference": "hil.data.scores",
     "InputError": "hil.errors",
     "LogError": "hil.errors",
     "Measurement": "hil.measurement",
+    "Result": "hil.store.result",
     "SubjectError": "hil.errors",
     "history": "hil.api",
-    "read_log": "hil.farm.saved_logs",
+    "read_log": "hil.measure.saved_logs",
     "read_run": "hil.store.record",
     "run_benchmark": "hil.api",
     "run_model": "hil.api",

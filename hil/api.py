@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hil.farm.devices import Farm, check_override
-from hil.farm.evaluate import evaluate, store_baseline
-from hil.farm.job import Job
-from hil.farm.measure import measure
+from hil.config.benchmark import load_benchmark, model_benchmark
+from hil.config.data import Data
+from hil.config.job import Job
+from hil.config.project import Project
+from hil.farm.pool import Farm, check_override
+from hil.measure.flow import evaluate, measure
+from hil.measure.results import store_baseline
 from hil.measurement import Measurement
-from hil.progress import Progress, silent
-from hil.project import Project
 from hil.store.result import Result
+from hil.system.progress import Progress, silent
 from hil.text import printable
-from hil.workload.benchmark import load_benchmark, model_benchmark
-from hil.workload.settings import Data
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,7 +67,7 @@ def run_benchmark(
 
 
 def history(*folders: Path | str) -> "pd.DataFrame":
-    """A row for each result of the run records in `folders`, or else in the project's reports/.
+    """Return a row for each result of the run records in `folders`, or in the project's reports/.
 
     A damaged record is named in a warning and passed over.
     """

@@ -24,10 +24,9 @@ class HarnessShare(Schema):
     flash_bytes: int
     ram_bytes: int
     symbols: tuple[str, ...] = ()
-    """Which of the image's larger symbols are the harness's."""
 
     def without_symbols(self) -> "HarnessShare":
-        return self.model_copy(update={"symbols": ()})
+        return self.changed(symbols=())
 
 
 class LayerResult(Schema):
@@ -93,7 +92,7 @@ class Latency(Schema):
 
     @property
     def spread(self) -> float:
-        """The interquartile range, which a few interrupted runs do not move."""
+        """Return the interquartile range, which a few interrupted runs do not move."""
         if len(self.runs) < 2:
             return 0
         lower, _, upper = statistics.quantiles(self.runs, method="inclusive")
@@ -113,7 +112,7 @@ class Measurement(Schema):
     build_id: str
     unit: Unit
     clock_hz: int | None = None
-    """Set only where ticks are cycles."""
+    """The core's clock. It is set only where ticks are cycles."""
     latency: Latency
     setup_ticks: int | None = None
     layers: tuple[LayerResult, ...] = ()
@@ -123,12 +122,14 @@ class Measurement(Schema):
     flash_bytes: int | None = None
     ram_bytes: int | None = None
     """Variables, the arena that is used and the stack that is used."""
+    figures: dict[str, float] = {}
+    """The figures of the metrics that have no field of their own, by their keys."""
     harness: HarnessShare | None = None
     flash_symbols: dict[str, int] = {}
     ram_symbols: dict[str, int] = {}
     samples: tuple[SampleResult, ...] = ()
     scores: dict[str, Score] = {}
-    """Those that cannot be told from which samples were right."""
+    """The scores that cannot be told from which samples were right."""
     scored_on: str = ""
     """A digest of the names of the samples behind `scores`."""
     scored_content: str = ""
@@ -153,12 +154,12 @@ class Measurement(Schema):
     """The commits and files behind each revision that is not the baseline's, by that change."""
     retries: int = 0
     flashed: bool | None = None
-    """False if the device had the image already; None for a device with no flasher."""
+    """Whether the image had to be written. It is None for a device with no flasher."""
 
     log_patterns: tuple[str, ...] = ()
 
-    serial_log: bytes = pydantic.Field(b"", exclude=True, repr=False)
-    outputs: tuple[tuple[bytes, ...], ...] = pydantic.Field((), exclude=True, repr=False)
+    serial_log: bytes = pydantic.Field(default=b"", exclude=True, repr=False)
+    outputs: tuple[tuple[bytes, ...], ...] = pydantic.Field(default=(), exclude=True, repr=False)
     """Each sample's raw output tensors. A run record has them only in the log."""
 
     @property
@@ -176,7 +177,6 @@ class Measurement(Schema):
 
     @property
     def confusion(self) -> Counter[tuple[str, str]]:
-        """How many samples had each label and answer."""
         return Counter((s.label, s.answer or "") for s in self.samples if s.label is not None)
 
     @property
@@ -187,23 +187,21 @@ class Measurement(Schema):
 
     @property
     def mismatches(self) -> int | None:
-        """How many samples' outputs differ from the host reference; None without one."""
+        """Return how many samples' outputs differ from the host reference; None without one."""
         outcomes = [sample.matches for sample in self.samples]
         return None if None in outcomes and False not in outcomes else outcomes.count(False)
 
     @property
     def milliseconds(self) -> float | None:
-        """The median latency as time, where ticks are time."""
         return 1000 * self.latency.median / self.tick_rate if self.tick_rate else None
 
     @property
     def tick_rate(self) -> float | None:
-        """Ticks a second, where ticks are time."""
+        """Return ticks a second, where ticks are time."""
         return {Unit.NANOSECONDS: 1e9, Unit.MICROSECONDS: 1e6}.get(self.unit, self.clock_hz)
 
     @functools.cached_property
     def frames(self) -> "Frames":
-        """The serial log as DataFrames."""
         from hil.logs.parse import parse_log
 
         return parse_log(self.serial_log, patterns=self.log_patterns)

@@ -1,8 +1,8 @@
 """The base of every file format's model, and validation errors in plain words."""
 
 import typing
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Self, TypeVar
 
 import pydantic
 
@@ -27,6 +27,9 @@ Command = Annotated[tuple[str, ...], pydantic.BeforeValidator(_arguments)]
 
 class Schema(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
 
     @classmethod
     def parse(cls, data: object, source: object) -> Self:
@@ -62,3 +65,16 @@ def _keys_at(annotation: Any, location: Sequence[str]) -> list[str]:
     if typing.get_origin(annotation) in (dict, list, tuple):
         location = location[1:]
     return [key for inner in typing.get_args(annotation) for key in _keys_at(inner, location)]
+
+
+S = TypeVar("S", bound=Schema)
+
+
+def with_fields(fields: Mapping[str, tuple[Any, Any]]) -> Callable[[type[S]], type[S]]:
+    """Give a schema the fields that the members of a seam bring, each as a type and a default."""
+
+    def extend(base: type[S]) -> type[S]:
+        given: dict[str, Any] = dict(fields)
+        return pydantic.create_model(base.__name__, __base__=base, **given)
+
+    return extend

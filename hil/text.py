@@ -15,14 +15,14 @@ def printable(text: str) -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence with the nearest known name, or with all of them."""
+    """Return a sentence with the nearest known name, or with all of them."""
     names = sorted(known)
     nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.7)
     return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {some_of(names, 20)}."
 
 
 def folded(text: str) -> str:
-    """The same for texts that differ only in letter case, or in how accents are encoded."""
+    """Fold a text, so that letter case and the encoding of accents make no difference."""
     return unicodedata.normalize("NFC", text).casefold()
 
 
@@ -42,7 +42,7 @@ def with_paths(text: str, paths: Mapping[str, str]) -> str:
 
 
 def ends_of(log: bytes, limit: int) -> bytes:
-    """At most `limit` of its bytes, half from each end, around a line that counts the rest."""
+    """Keep `limit` bytes of a log, half from each end, around a line that counts the rest."""
     if len(log) <= limit:
         return log
     half = limit // 2
@@ -50,7 +50,6 @@ def ends_of(log: bytes, limit: int) -> bytes:
 
 
 def digest(*parts: bytes, length: int = 16) -> str:
-    """The start of the SHA-256 of the parts, joined."""
     state = hashlib.sha256()
     for part in parts:
         state.update(part)

@@ -5,12 +5,12 @@ import enum
 
 class Unit(enum.StrEnum):
     CYCLES = "cycles"
-    """Silicon. The only ticks that a clock turns into the device's time."""
+    """The cycles of silicon, which are the only ticks that a clock turns into time."""
     INSTRUCTIONS = "instructions"
-    """An emulator."""
+    """The instructions that an emulator has executed."""
     NANOSECONDS = "nanoseconds"
-    """The host."""
+    """The time on this computer."""
     MICROSECONDS = "microseconds"
     """A firmware of the user's that prints times, on silicon."""
     TICKS = "ticks"
-    """One whose timer has no known rate, or any such firmware on an emulator."""
+    """Timer counts of unknown rate, as a user's firmware prints them."""

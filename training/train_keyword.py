@@ -9,12 +9,14 @@ import subprocess
 
 import keras
 import numpy as np
-import tensorflow as tf
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 from scipy.io import wavfile
 
 import export
 from export import Floats
+from hil.config.data import Mfcc
+from hil.data import audio
 
 WORDS = ["down", "go", "left", "no", "off", "on", "right", "stop", "up", "yes"]
 CLASSES = [*WORDS, "silence", "unknown"]
@@ -52,10 +54,10 @@ def record(speech: Floats, rng: np.random.Generator) -> Floats:
 
 def mfcc(clips: list[Floats]) -> Floats:
     """49 frames of 10 coefficients: 30 ms windows every 20 ms, 40 mel bands to 4 kHz."""
-    spectra = tf.abs(tf.signal.stft(np.stack(clips), 480, 320, 512))
-    mel = spectra @ tf.signal.linear_to_mel_weight_matrix(40, 257, RATE, 20, 4_000)
-    features = tf.signal.mfccs_from_log_mel_spectrograms(tf.math.log(mel + 1e-6))
-    return np.asarray(features[..., :10, None], np.float32)
+    settings = Mfcc()
+    windows = (sliding_window_view(clip, settings.window)[:: settings.stride] for clip in clips)
+    features = [audio.mfcc(frames, RATE, settings, 10) for frames in windows]
+    return np.asarray(features, np.float32)[..., None]
 
 
 def dataset(count: int, takes: int, voices: list[str], seed: int) -> tuple[Floats, list[int]]:

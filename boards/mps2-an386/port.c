@@ -23,7 +23,7 @@
 #define FPGAIO_CLK100HZ REG32(FPGAIO_BASE + 0x14)
 #define FPGAIO_COUNTER REG32(FPGAIO_BASE + 0x18)
 
-// hil.device.qemu runs with -icount shift=7, which is 128 ns an instruction. COUNTER then gains
+// hil starts QEMU with -icount shift=7, which is 128 ns an instruction. COUNTER then gains
 // more than two an instruction, so rounding recovers the exact number.
 #define INSTRUCTIONS_PER_CENTISECOND (10000000 / 128)
 

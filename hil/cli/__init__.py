@@ -35,7 +35,7 @@ EXIT_SUBJECT, EXIT_INPUT, EXIT_FARM, EXIT_INTERRUPTED = 1, 2, 3, 130
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
-    """Only the chosen subcommand is imported."""
+    """Build the parser. Only the chosen subcommand is imported."""
     parser = argparse.ArgumentParser(
         prog="hil", description="Benchmark models on microcontrollers."
     )

@@ -1,12 +1,10 @@
-"""hil accept"""
-
 import argparse
 import os
 
 from hil.cli import EXIT_SUBJECT
 from hil.cli.records import add_selection, history_of, is_selected
+from hil.config.project import Project
 from hil.errors import HilError, InputError
-from hil.project import Project
 from hil.report.terminal import changes_text
 from hil.store.accept import accept
 from hil.text import printable, some_of

@@ -1,5 +1,3 @@
-"""hil arena"""
-
 import argparse
 import dataclasses
 import json
@@ -12,9 +10,9 @@ from hil.cli.arguments import (
     progress_line,
     target_of,
 )
+from hil.models.table import load_model
 from hil.text import printable
 from hil.tools.arena import smallest_arena
-from hil.workload.model import load_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,12 +7,13 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, get_args
 
+from hil.config.benchmark import FILE_NAME, Benchmark, load_benchmark, model_benchmark
+from hil.config.data import Data, Preprocess, Values
+from hil.config.project import Project
 from hil.errors import InputError
-from hil.farm.devices import Farm, check_override
-from hil.project import Project, Target
+from hil.farm.pool import Farm, check_override
 from hil.report.progress import ProgressLine
-from hil.workload.benchmark import FILE_NAME, Benchmark, load_benchmark, model_benchmark
-from hil.workload.settings import Data, Preprocess, Values
+from hil.targets.target import Target
 
 
 def positive(text: str) -> int:
@@ -31,7 +32,7 @@ class Once(argparse.Action):
 
 
 def add_target(parser: argparse.ArgumentParser, *, several: Collection[str] = ()) -> None:
-    """`several` has those of --board and --runtime that the command takes more than once."""
+    """Add the options that choose a target. Those in `several` may be given more than once."""
     for option, text in (
         ("--board", "see `hil boards`"),
         ("--runtime", "the default is the board's"),
@@ -94,7 +95,7 @@ def data_settings(arguments: argparse.Namespace) -> tuple[Data | None, Preproces
 
 
 def data_options(arguments: argparse.Namespace) -> list[str]:
-    """The words that would give the same settings again."""
+    """Return the words that would give the same settings again."""
     tables = [
         table.model_dump(exclude_defaults=True) for table in data_settings(arguments) if table
     ]
@@ -125,7 +126,4 @@ def benchmark_of(arguments: argparse.Namespace) -> Benchmark:
 
 
 def progress_line(title: str) -> ProgressLine:
-    def write(text: str) -> None:
-        print(text, end="", file=sys.stderr, flush=True)
-
-    return ProgressLine(title, write, sys.stderr.isatty())
+    return ProgressLine(title, sys.stderr, sys.stderr.isatty())

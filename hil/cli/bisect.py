@@ -1,5 +1,3 @@
-"""hil bisect"""
-
 import argparse
 import shlex
 import sys
@@ -7,14 +5,14 @@ from pathlib import Path
 
 from hil.cli import EXIT_SUBJECT
 from hil.cli.arguments import Once, add_target, positive, target_of
+from hil.config.benchmark import find_benchmarks
+from hil.config.project import Project
 from hil.errors import InputError
-from hil.gate.verdict import Metric
-from hil.project import Project
+from hil.gate.metrics import Metric
 from hil.report.figures import change
 from hil.text import printable, suggestion
 from hil.tools.bisect import bisect
 from hil.tools.bisect_step import Question
-from hil.workload.benchmark import find_benchmarks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +45,6 @@ def execute(arguments: argparse.Namespace) -> int:
     name = arguments.benchmark or (next(iter(known)) if len(known) == 1 else "")
     if name not in known:
         raise InputError(f"name a benchmark with --benchmark. {suggestion(name, known)}")
-    needs_samples = metric in (Metric.ACCURACY, Metric.OUTPUTS)
     question = Question(
         benchmark=known[name].folder,
         metric=metric,
@@ -58,7 +55,7 @@ def execute(arguments: argparse.Namespace) -> int:
             "port": arguments.hil_port,
             "probe": arguments.hil_probe,
             "tags": arguments.hil_tag,
-            "samples": arguments.samples or (None if needs_samples else 1),
+            "samples": arguments.samples or (None if metric.row.needs_samples else 1),
         },
         build=arguments.build,
     )

@@ -1,11 +1,9 @@
-"""hil boards"""
-
 import argparse
 
-from hil.boards import Region
-from hil.project import Project
+from hil.config.project import Project
 from hil.report.figures import DASH
 from hil.report.terminal import table
+from hil.targets.board import Region
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,18 +1,16 @@
-"""hil compare"""
-
 import argparse
 from functools import partial
 from pathlib import Path
 
 from hil.cli import EXIT_SUBJECT
 from hil.cli.records import add_selection, history_of, is_selected, name_damaged
-from hil.files import write_atomically
+from hil.config.project import Project
 from hil.gate.verdict import Status
-from hil.project import Project
 from hil.report.comparison import comparison_text
 from hil.report.details import counts_alike
 from hil.report.html import report_page
 from hil.report.overview import Overview
+from hil.system.files import write_atomically
 from hil.text import printable
 from hil.tools.compare import compare
 

@@ -1,18 +1,16 @@
-"""hil convert"""
-
 import argparse
 import shlex
 from pathlib import Path
 
 from hil.cli.arguments import add_data, data_options, data_settings, positive, progress_line
-from hil.files import write_atomically
-from hil.gate.verdict import Metric
+from hil.config.benchmark import load_benchmark, model_benchmark
+from hil.gate.metrics import Metric
+from hil.models.c_array import c_array
 from hil.report.figures import DASH, show
 from hil.report.terminal import table
+from hil.system.files import write_atomically
 from hil.text import printable
 from hil.tools.convert import Converted, convert
-from hil.workload.benchmark import load_benchmark, model_benchmark
-from hil.workload.c_array import c_array
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,9 +1,6 @@
-"""hil diverge"""
-
 import argparse
 import contextlib
 
-from hil.build.image import build_image
 from hil.cli import EXIT_SUBJECT
 from hil.cli.arguments import (
     add_data,
@@ -14,14 +11,16 @@ from hil.cli.arguments import (
     positive,
     progress_line,
 )
-from hil.device.host import has_wheel
+from hil.config.benchmark import Benchmark
+from hil.config.project import Project
+from hil.devices.emulators.host import has_wheel
+from hil.engines.table import build_image
 from hil.errors import HilError, InputError
-from hil.farm.devices import Farm
-from hil.project import Project, Target
+from hil.farm.pool import Farm
+from hil.models.table import load_model
+from hil.targets.target import Target
 from hil.text import counted, printable
 from hil.tools.diverge import diverge
-from hil.workload.benchmark import Benchmark
-from hil.workload.model import load_model
 
 EMULATOR = "mps2-an386"
 

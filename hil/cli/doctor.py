@@ -1,5 +1,3 @@
-"""hil doctor"""
-
 import argparse
 import datetime
 import importlib.metadata
@@ -10,14 +8,15 @@ from pathlib import Path
 
 from hil.cli import EXIT_FARM
 from hil.cli.arguments import add_target, farm_of, progress_line
-from hil.device.discovery import usb_ports
+from hil.config.project import Project
+from hil.devices.links.discovery import usb_ports
 from hil.errors import InputError
-from hil.farm.doctor import examine
-from hil.farm.self_test import CAUSES, SelfTest
-from hil.files import write_atomically
-from hil.project import Project, Target
 from hil.report.terminal import table
+from hil.system.files import write_atomically
+from hil.targets.target import Target
 from hil.text import ends_of, printable
+from hil.tools.doctor import examine
+from hil.tools.self_test import CAUSES, SelfTest
 
 _PACKAGES = ("tinyml-hil", "pyocd", "esptool", "pyserial")
 _LOG_BYTES = 256 << 10

@@ -1,13 +1,11 @@
-"""hil farm"""
-
 import argparse
 import json
 
 from hil.cli import EXIT_FARM
-from hil.device.discovery import usb_ports
+from hil.config.project import Project
+from hil.devices.links.discovery import usb_ports
 from hil.errors import InputError
 from hil.farm import upkeep
-from hil.project import Project
 from hil.report.terminal import table
 from hil.text import printable
 

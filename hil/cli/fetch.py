@@ -1,10 +1,8 @@
-"""hil fetch"""
-
 import argparse
 
-from hil.paths import asset_folder
+from hil.data.assets import SERVER, fetch, read_pins
+from hil.system.paths import asset_folder
 from hil.text import printable
-from hil.workload.assets import SERVER, fetch, read_pins
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,14 +1,12 @@
-"""hil init"""
-
 import argparse
 from pathlib import Path
 
-from hil import scaffold
 from hil.cli.arguments import Once, add_data, data_settings
+from hil.config.project import Project
 from hil.errors import InputError
-from hil.project import Project
 from hil.text import printable
-from hil.workflows import workflow_files
+from hil.tools import scaffold
+from hil.tools.workflows import workflow_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,15 +1,13 @@
-"""hil inspect"""
-
 import argparse
 import json
 from typing import Any
 
 from hil.cli import EXIT_SUBJECT
 from hil.cli.arguments import add_subject, add_target, benchmark_of, target_of
+from hil.models.table import load_model
 from hil.report.terminal import table
 from hil.text import printable
 from hil.tools.inspection import inspect_model
-from hil.workload.model import load_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

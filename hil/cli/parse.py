@@ -1,18 +1,16 @@
-"""hil parse"""
-
 import argparse
 import sys
 from pathlib import Path
 
 from hil.cli import EXIT_SUBJECT
+from hil.config.benchmark import Tuning, load_benchmark
 from hil.errors import FarmError, InputError, SubjectError
-from hil.farm.saved_logs import gate_log, read_log
 from hil.gate.verdict import Status
 from hil.logs.parse import FORMATS, NOTHING
+from hil.measure.saved_logs import gate_log, read_log
 from hil.report.export import frame_csv, frame_json
 from hil.report.terminal import changes_text, frame_table
 from hil.text import printable
-from hil.workload.benchmark import Tuning, load_benchmark
 
 _WRITERS = {"table": frame_table, "csv": frame_csv, "json": frame_json}
 

@@ -1,5 +1,3 @@
-"""hil preview"""
-
 import argparse
 from pathlib import Path
 
@@ -13,12 +11,12 @@ from hil.cli.arguments import (
     progress_line,
     target_of,
 )
-from hil.device.host import has_wheel
-from hil.files import write_atomically
+from hil.data.drawing import png
+from hil.devices.emulators.host import has_wheel
 from hil.report.terminal import table
+from hil.system.files import write_atomically
 from hil.text import printable
 from hil.tools.preview import contact_sheet, preview
-from hil.workload.drawing import png
 
 MAX_SAMPLES = 300
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from hil.project import Project
+from hil.config.project import Project
 from hil.store.history import History
 from hil.store.result import Result
 from hil.text import printable

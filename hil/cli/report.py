@@ -1,5 +1,3 @@
-"""hil report"""
-
 import argparse
 import gc
 import os
@@ -8,13 +6,13 @@ from pathlib import Path
 from hil.cli import EXIT_FARM, EXIT_SUBJECT
 from hil.cli.arguments import names
 from hil.cli.records import history_of, name_damaged
+from hil.config.project import Project
 from hil.errors import InputError
-from hil.files import append_text, write_atomically
-from hil.project import Project
 from hil.report import markdown, overview, site
 from hil.report.export import frame_csv
 from hil.report.html import report_page
 from hil.report.timeline import Timelines
+from hil.system.files import append_text, write_atomically
 from hil.text import counted, printable
 
 

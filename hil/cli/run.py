@@ -1,5 +1,3 @@
-"""hil run"""
-
 import argparse
 import itertools
 import json
@@ -15,16 +13,16 @@ from hil.cli.arguments import (
     positive,
     progress_line,
 )
+from hil.config.job import Job
+from hil.config.project import Project
 from hil.errors import InputError
-from hil.farm.job import Job
-from hil.farm.measure import measure
-from hil.files import write_atomically
 from hil.gate.judge import judge_outputs
 from hil.gate.verdict import Status
-from hil.project import Project
+from hil.measure.flow import measure
+from hil.models.table import load_model
 from hil.report.export import measurement_json, outputs_csv
 from hil.report.terminal import measurement_text
-from hil.workload.model import load_model
+from hil.system.files import write_atomically
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,1 +1,1 @@
-"""Running benchmarks on devices."""
+"""The inventory, leases on its devices, and recovery from their mishaps."""

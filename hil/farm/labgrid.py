@@ -12,13 +12,13 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from hil.device.discovery import Address
-from hil.device.link import LinkLostError
-from hil.device.wired import WiredDevice
+from hil.devices.links.discovery import Address
+from hil.devices.links.link import LinkLostError
+from hil.devices.wired import WiredDevice
 from hil.errors import FarmError, SetUpError
 from hil.farm.lease import Lease, NoDeviceError
-from hil.inventory import QUARANTINE_TAG, FarmSettings
-from hil.project import Target
+from hil.targets.inventory import QUARANTINE_TAG, FarmSettings
+from hil.targets.target import Target
 
 
 class Place(NamedTuple):
@@ -76,21 +76,21 @@ def places(settings: FarmSettings, tags: Mapping[str, str]) -> list[Place]:
 
 
 def set_quarantine(settings: FarmSettings, place: str, reason: str) -> None:
-    """An empty reason ends it."""
+    """Quarantine a labgrid place. An empty reason lifts the quarantine."""
     words = re.sub(r"[^a-z0-9]+", "_", reason.lower()).strip("_")[:120] or (reason and "yes")
     with _worker(settings, verb="tag", place=place, tags={QUARANTINE_TAG: words}) as worker:
         worker.answer()
 
 
 def _address(place: str, resources: list[dict[str, Any]], target: Target) -> Address:
-    """The exporter gives ser2net another port each time that the device comes back on USB."""
+    """Return the place's address. ser2net gets a new port each time the device returns on USB."""
     port = next((r for r in resources if r["cls"] == "NetworkSerialPort"), None)
     server = next(
         (r for r in resources if (r["cls"], r["name"]) == ("NetworkService", "pyocd")), None
     )
     if not resources or (port and not (port["avail"] and port["port"])):
         raise LinkLostError(f"the serial port of the labgrid place {place} is not on its exporter.")
-    if port is None or (target.board.pyocd and server is None):
+    if port is None or (target.board.needs_probe and server is None):
         lacking = "a NetworkService called pyocd" if port else "a serial port"
         raise SetUpError(f"the labgrid place {place} lacks {lacking}.")
     # ser2net does not confirm changes of DTR and RTS.

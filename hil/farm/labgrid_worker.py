@@ -17,7 +17,7 @@ import grpc
 from labgrid.remote.client import Error, start_session
 from labgrid.remote.generated import labgrid_coordinator_pb2 as messages
 
-from hil.inventory import QUARANTINE_TAG
+from hil.targets.inventory import QUARANTINE_TAG
 
 TIMEOUT = 30
 _POLL = 0.5
@@ -37,7 +37,7 @@ def _places(session: Any, tags: dict[str, str]) -> list[tuple[str, str | None, f
 
 
 def _filter(session: Any, request: dict[str, Any]) -> dict[str, str] | None:
-    """A reservation cannot leave a place out. So with a sick one about, a healthy one is named."""
+    """Return the tags to reserve. A filter cannot leave a sick place out, so it may name one."""
     places = _places(session, request["tags"])
     healthy = [name for name, _, _, sick in places if not sick and name not in request["avoid"]]
     if not healthy or len(healthy) == len(places):
@@ -73,7 +73,7 @@ async def _hold(session: Any, request: dict[str, Any], ended: asyncio.Event) -> 
 
 
 def _say_resources(session: Any, name: str) -> None:
-    """The session keeps them current. Those of an exporter that has gone are not there."""
+    """Print the place's current resources. Those of an exporter that has gone are missing."""
     resources = {}
     with contextlib.suppress(Error, KeyError):
         resources = session.get_target_resources(session.places[name])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from hil.device.base import Device
+from hil.devices.device import Device
 from hil.errors import SetUpError
 
 
@@ -16,6 +16,6 @@ class Lease:
     device: Device
     power: Sequence[str] = ()
     quarantine: Callable[[str], None] | None = None
-    """It can be called after the lease has ended. None for a device that is in no inventory."""
+    """Quarantines the device, even after the lease. A device in no inventory has none."""
     report: Callable[[str], None] = lambda outcome: None
     """Tells `hil farm status` how the job went."""

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pydantic
 
-from hil import process
 from hil.errors import FarmError, HilError
-from hil.files import read_bytes, write_atomically
-from hil.paths import lock_folder
 from hil.schema import Schema
+from hil.system import process
+from hil.system.files import read_bytes, write_atomically
+from hil.system.paths import lock_folder
 from hil.text import digest, printable
 
 _MAX_NOTE_BYTES = 1 << 16
@@ -40,7 +40,7 @@ def _user() -> str:
 
 
 class Slot:
-    """It is named by what identifies the hardware, so that any project finds the same one."""
+    """A device's lock and notes. It is named after the hardware, so every project finds it."""
 
     def __init__(self, identity: str) -> None:
         plain = re.sub(r"[^A-Za-z0-9]+", "-", identity)[-40:].strip("-")
@@ -51,7 +51,7 @@ class Slot:
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[int]:
-        """For reading, which is all that flock needs, and is open to every user."""
+        """Open the lock for reading, which is all that flock needs and which every user may do."""
         path = self._file("lock")
         try:
             with contextlib.suppress(FileExistsError):
@@ -72,7 +72,7 @@ class Slot:
 
     @contextlib.contextmanager
     def locked(self, purpose: str) -> Iterator[bool]:
-        """False if another has it. The system lets go when this process and its children end."""
+        """Take the lock, or give False. It is released when this process and its children end."""
         with self._opened() as descriptor:
             if not _took(descriptor, fcntl.LOCK_EX):
                 yield False
@@ -107,7 +107,7 @@ class Slot:
             write_atomically(self._file(kind), note.model_dump_json().encode(), mode=0o644)
 
     def try_to_write(self, kind: str, text: str) -> None:
-        """For what only informs: a full disk must not stop the work."""
+        """Write a note that only informs, so that a full disk does not stop the work."""
         with contextlib.suppress(FarmError):
             self.write(kind, text)
 

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from hil.device.discovery import UsbPort, find_address, fits, settings_of
+from hil.config.project import Project
+from hil.devices.links.discovery import UsbPort, find_address, fits, settings_of
 from hil.errors import InputError, SetUpError
 from hil.farm.locks import Slot
-from hil.inventory import DeviceSettings
-from hil.project import Project, Target
+from hil.targets.inventory import DeviceSettings
+from hil.targets.target import Target
 from hil.text import some_of
 
 
@@ -20,7 +21,7 @@ class Member:
     settings: DeviceSettings
     slot: Slot
     is_listed: bool = True
-    """False for one that was found, or named by its port: the farm leaves its quarantine alone."""
+    """Whether it is in the inventory. The farm leaves the quarantine of any other alone."""
 
     @property
     def quarantine(self) -> str | None:
@@ -30,7 +31,7 @@ class Member:
 
 def _identity(name: str, device: DeviceSettings, ports: Sequence[UsbPort]) -> str:
     if usb := next((port for port in ports if device.url and fits(port, device)), None):
-        device = settings_of(device.board, usb, ports).model_copy(update={"probe": device.probe})
+        device = settings_of(device.board, usb, ports).changed(probe=device.probe)
     number = (device.probe or device.serial or "").lstrip("0").casefold()
     if device.location and not device.probe:
         return f"{number}@{device.location.partition(':')[0]}"
@@ -47,7 +48,7 @@ def inventory(project: Project, ports: Sequence[UsbPort]) -> list[Member]:
             raise InputError(f"{where}: {board.name} is emulated, so it takes only `tags`.")
         if board.flasher and not (device.has_address or device.labgrid or device.virtual):
             raise InputError(f"{where}: give its `serial`, its `url` or its `labgrid` tags.")
-        if board.pyocd and device.url and "://" in device.url and not device.probe:
+        if board.needs_probe and device.url and "://" in device.url and not device.probe:
             raise InputError(f"{where}: give its `probe` as well.")
         members.append(Member(name, device, Slot(_identity(name, device, ports))))
     return members
@@ -75,7 +76,7 @@ def members_for(
             if usb
             else DeviceSettings(board=board.name, url=address.url)
         )
-        found = found.model_copy(update={"probe": None if probe == found.serial else probe})
+        found = found.changed(probe=None if probe == found.serial else probe)
         slot = Slot(_identity("", found, ports))
         for member in (member for member in listed if usb and fits(usb, member.settings)):
             if member.settings.board != board.name:
@@ -86,3 +87,14 @@ def members_for(
     if not tagged and (alike or is_real):
         raise SetUpError(f"no device in the inventory has the tags {some_of(sorted(tags))}.")
     return tagged
+
+
+def narrowed_to(members: list[Member], name: str) -> list[Member]:
+    """Return the member that is the device or the labgrid place of this name, or else all."""
+    local = [member for member in members if member.name == name and not member.settings.labgrid]
+    remote = [
+        replace(m, settings=m.settings.changed(labgrid=tags | {"name": name}))
+        for m in members
+        if (tags := m.settings.labgrid)
+    ]
+    return local or remote or members

@@ -5,23 +5,31 @@ import enum
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Self, TypeVar
+from pathlib import Path
+from typing import Protocol, Self, TypeVar
 
-from hil import process
-from hil.device.base import Device
-from hil.device.channel import DamagingLinkError
+from hil.config.job import Job
+from hil.devices.device import Device
+from hil.devices.protocols.channel import DamagingLinkError
 from hil.errors import FarmError, SetUpError
-from hil.farm.devices import Farm
-from hil.farm.job import Job
 from hil.farm.lease import Lease, NoDeviceError
-from hil.progress import Progress
+from hil.system import process
+from hil.system.progress import Progress
 
-T = TypeVar("T")
-Work = Callable[[Device, bool], T]
-"""It is told whether it must load its image, whatever the device says that it has."""
+T = TypeVar("T", covariant=True)
 
 POWER_TIMEOUT = 60
 _NOTABLE_WAIT = 2
+
+
+class Errand(Protocol[T]):
+    """Work that needs a device. Only a FarmError from it is blamed on the device."""
+
+    @property
+    def job(self) -> Job: ...
+
+    def drive(self, device: Device, log: bytearray, must_load: bool) -> T:
+        """Do the work. With `must_load`, load the image even if the device says that it has it."""
 
 
 @dataclass
@@ -52,8 +60,14 @@ class Attempts:
     quarantined only if it cannot be reached or flashed, or if another one then does the job.
     """
 
-    def __init__(self, farm: Farm, job: Job, journal: Journal, progress: Progress) -> None:
-        self._farm, self._job, self._journal, self._progress = farm, job, journal, progress
+    def __init__(
+        self,
+        take: Callable[..., contextlib.AbstractContextManager[Lease]],
+        root: Path | None,
+        journal: Journal,
+        progress: Progress,
+    ) -> None:
+        self._lease_for, self._root, self._journal, self._progress = take, root, journal, progress
         self._held = contextlib.ExitStack()
         self._tried: set[str] = set()
         self._suspects: list[tuple[Lease, FarmError]] = []
@@ -70,25 +84,24 @@ class Attempts:
         return self._lease.device
 
     def _take(self) -> None:
-        job, start = self._job, time.monotonic()
+        start = time.monotonic()
         holders: list[str] = []
 
         def waiting(for_whom: str) -> None:
             holders[:] = [for_whom]
             self._progress(f"waiting for {for_whom}")
 
-        tags = job.benchmark.definition.tags
-        taking = self._farm.take(job.target, job.benchmark.name, tags, self._tried, waiting)
+        taking = self._lease_for(avoid=self._tried, waiting=waiting)
         self._lease: Lease = self._held.enter_context(taking)
         if holders and (seconds := time.monotonic() - start) > _NOTABLE_WAIT:
             self._journal.steps.append(f"waited {seconds:.0f} s for {holders[0]}.")
         self.device.note, self._journal.device = self._journal.steps.append, self.device.name
 
-    def run(self, work: Work[T], first: Remedy = Remedy.NONE) -> T:
-        """Call `work` until no FarmError ends it."""
+    def run(self, errand: Errand[T], first: Remedy) -> T:
+        """Run the errand until no FarmError ends it."""
         while True:
             try:
-                result = self._on_this_device(work, first)
+                result = self._on_this_device(errand, first)
             except FarmError as error:
                 self._lease.report(_line(error))
                 self._move(error)
@@ -99,16 +112,15 @@ class Attempts:
                 self._quarantine(*self._suspects.pop(0))
             return result
 
-    def _on_this_device(self, work: Work[T], remedy: Remedy) -> T:
+    def _on_this_device(self, errand: Errand[T], remedy: Remedy) -> T:
         left = [Remedy.RESET, Remedy.FLASH] if self.device.is_wired else []
         left += [Remedy.POWER] if left and self._lease.power else []
         while True:
             try:
-                if remedy is Remedy.RESET:
-                    self.device.reset()
-                elif remedy is Remedy.POWER:
+                if remedy is Remedy.POWER:
                     self._cycle_power()
-                return work(self.device, remedy in (Remedy.FLASH, Remedy.POWER))
+                is_ready = remedy is Remedy.NONE or (remedy is Remedy.RESET and self.device.reset())
+                return errand.drive(self.device, self._journal.log, not is_ready)
             except FarmError as error:
                 if not left or isinstance(error, SetUpError):
                     raise
@@ -118,14 +130,14 @@ class Attempts:
     def _cycle_power(self) -> None:
         self.device.let_go()
         try:
-            ended = process.run(self._lease.power, timeout=POWER_TIMEOUT, cwd=self._farm.root)
+            ended = process.run(self._lease.power, timeout=POWER_TIMEOUT, cwd=self._root)
             if ended.returncode:
                 raise FarmError(f"status {ended.returncode}.{process.last_lines(ended.stdout, 2)}")
         except FarmError as error:
             self._journal.steps.append(f"the power command failed: {_line(error)}")
 
     def _move(self, error: FarmError) -> None:
-        """Raises `error` if there is nowhere to go."""
+        """Move to another device, or raise `error` if there is none."""
         lease, name = self._lease, self.device.name
         if not (lease.quarantine and self.device.is_wired):
             raise error

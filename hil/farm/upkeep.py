@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hil.device.discovery import UsbPort, consoles, fits, locate, settings_of
+from hil.config.project import Project
+from hil.devices.links.discovery import UsbPort, consoles, fits, locate, settings_of
 from hil.errors import FarmError, InputError
 from hil.farm import labgrid
 from hil.farm.rack import Member, inventory
-from hil.files import read_text, toml_lines, write_atomically
-from hil.project import Project
+from hil.system.files import read_text, toml_lines, write_atomically
 from hil.text import suggestion
 
 
@@ -86,7 +86,7 @@ def states(project: Project, ports: Sequence[UsbPort]) -> Iterator[State]:
 
 
 def set_quarantine(project: Project, ports: Sequence[UsbPort], name: str, reason: str) -> None:
-    """Of a device or a labgrid place. An empty reason ends it."""
+    """Quarantine a device or a labgrid place. An empty reason lifts the quarantine."""
     members = {member.name: member for member in inventory(project, ports)}
     if name in members and reason:
         members[name].slot.write("quarantine", reason)

@@ -7,7 +7,8 @@ from hil.gate import causes, statistics
 from hil.gate.baseline import Baseline, Pairing
 from hil.gate.comparison import Comparison, decide
 from hil.gate.limits import AccuracyTolerance, Tolerance
-from hil.gate.verdict import Metric, Unjudged, Verdict
+from hil.gate.metrics import Metric
+from hil.gate.verdict import Unjudged, Verdict
 from hil.measurement import Measurement
 from hil.text import counted, some_of
 
@@ -52,7 +53,7 @@ def judge_accuracy(
     tolerance: Tolerance | None,
     budget: float | None,
 ) -> Verdict:
-    """The measurement has labelled samples. The figure is its own, whatever it is compared on."""
+    """Judge a run that has labelled samples. The figure is its own, whatever it is compared on."""
     outcomes = [sample.is_right for sample in measurement.samples if sample.label is not None]
     right, count = sum(outcomes), len(outcomes)
     low, high = statistics.interval(right, count)

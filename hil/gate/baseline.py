@@ -57,6 +57,7 @@ class Baseline(Schema):
     arena_bytes: int | None = None
     flash_bytes: int | None = None
     ram_bytes: int | None = None
+    figures: dict[str, float] = {}
     scores: dict[str, Score] = {}
     stack_bytes: int | None = None
     clock_hz: int | None = None
@@ -94,7 +95,6 @@ class Baseline(Schema):
 
     @property
     def scored_count(self) -> int:
-        """How many samples are behind `scores`."""
         count = self.provenance.get("samples", "").partition(" ")[0]
         return int(count) if count.isdecimal() else 0
 

@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from hil.gate.baseline import Baseline, Pairing
-from hil.gate.verdict import Metric
 from hil.measurement import LayerResult, Measurement
 from hil.text import some_of, with_paths
 
@@ -62,7 +61,6 @@ def _users_symbols(
 
 
 def _culprits(changes: Mapping[str, int], total: float) -> list[str]:
-    """The largest changes in the direction of `total`."""
     ranked = sorted(changes.items(), key=lambda item: -item[1] / total)[:MAX_CULPRITS]
     return [
         f"{name} {change:+,} ({change / total:.0%} of the change)"
@@ -94,7 +92,7 @@ def ram_causes(baseline: Baseline, measurement: Measurement, total: float) -> li
 
 
 def arena_causes(baseline: Baseline, measurement: Measurement, total: float) -> list[str]:
-    """Layers share the arena, so the one that counts is the largest of those that changed.
+    """Name the largest of the layers that changed, because all layers share the arena.
 
     A RESHAPE only passes on the size that another layer chose.
     """
@@ -110,14 +108,6 @@ def arena_causes(baseline: Baseline, measurement: Measurement, total: float) -> 
         return ["no layer's tensors changed size, so the change is the runtime's own"]
     _, name, (old, new) = max(changed, key=lambda item: item[0])
     return [f"{name} needs {new:,} bytes of tensors (was {old:,})"]
-
-
-BY_METRIC = {
-    Metric.LATENCY: latency_causes,
-    Metric.ARENA: arena_causes,
-    Metric.FLASH: flash_causes,
-    Metric.RAM: ram_causes,
-}
 
 
 def flipped_samples(pairing: Pairing) -> list[str]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from hil.gate import statistics
 from hil.gate.limits import Tolerance
-from hil.gate.verdict import Metric, Status, Unjudged, Verdict
+from hil.gate.metrics import Metric
+from hil.gate.verdict import Status, Unjudged, Verdict
 
 NO_BASELINE = "it has no baseline yet"
 
@@ -15,7 +16,6 @@ NO_BASELINE = "it has no baseline yet"
 class Comparison:
     metric: Metric
     unit: str
-    """Empty for a score."""
     value: float
     budget: float | None
     tolerance: Tolerance | None
@@ -45,7 +45,7 @@ class Comparison:
         return f"{value:.1%}" if self.is_share else f"{value:.4g}"
 
     def worsening(self, change: float) -> float:
-        """Rounded, so that a change of exactly the tolerance is not lost to float error."""
+        """Return how much worse a change is, rounded so that float error does not cross a limit."""
         return round(-change if self.more_is_better else change, 9)
 
     def show_tolerance(self) -> str:

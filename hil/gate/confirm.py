@@ -1,26 +1,31 @@
 """Silicon is measured a second time before a regression is declared."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
 from hil.errors import FarmError
-from hil.gate.verdict import Metric
+from hil.gate.metrics import Metric
+from hil.gate.verdict import Status, Verdict
 from hil.measurement import Measurement
 
+Judged = tuple[Measurement, set[Metric]]
+"""A measurement, and the metrics on which it has regressed."""
 
-def confirm(
-    first: Measurement, second: Measurement, regressions: Callable[[Measurement], set[Metric]]
-) -> tuple[Measurement, str]:
-    """The measurement that stands, and a note on it.
 
-    A disturbance only ever adds time, so the faster one stands. Nothing else may differ.
+def regressions(verdicts: Mapping[Metric, Verdict]) -> set[Metric]:
+    return {metric for metric in verdicts if verdicts[metric].status is Status.REGRESSED}
+
+
+def confirm(first: Judged, second: Judged) -> tuple[Measurement, str]:
+    """Return the measurement that stands, and a note on it.
+
+    A disturbance only ever adds time, so the faster one stands. Only noisy metrics may differ.
     """
-    if unsteady := (regressions(first) ^ regressions(second)) - {Metric.LATENCY}:
-        nouns = " and ".join(sorted(metric.noun for metric in unsteady))
+    if unsteady := sorted(m.noun for m in first[1] ^ second[1] if not m.row.is_noisy):
         raise FarmError(
-            f"the device does not repeat itself: {nouns} regressed in only one of two "
-            "measurements. Suspect its power, or memory that is read before it is written."
+            f"the device does not repeat itself: {' and '.join(unsteady)} regressed in only one of "
+            "two measurements. Suspect its power, or memory that is read before it is written."
         )
-    faster = min(first, second, key=lambda measurement: measurement.latency.median)
-    medians = f"{first.latency.median:,} and {second.latency.median:,} {first.unit}"
-    outcome = "is confirmed" if regressions(faster) else "did not repeat"
+    faster, regressed = min(first, second, key=lambda judged: judged[0].latency.median)
+    medians = f"{first[0].latency.median:,} and {second[0].latency.median:,} {faster.unit}"
+    outcome = "is confirmed" if regressed else "did not repeat"
     return faster, f"measured again after a reset ({medians}): the regression {outcome}."

@@ -7,14 +7,13 @@ from hil.gate import causes
 from hil.gate.baseline import Baseline
 from hil.gate.comparison import Comparison, decide
 from hil.gate.limits import Budgets, Tolerance, Tolerances, default_tolerances
+from hil.gate.metrics import PLAIN, Metric
+from hil.gate.plain import judge_figure
 from hil.gate.quality import judge_quality
-from hil.gate.sizes import judge_size
-from hil.gate.verdict import Metric, Status, Unjudged, Verdict
-from hil.measurement import Measurement
+from hil.gate.verdict import Status, Unjudged, Verdict
+from hil.measurement import Latency, Measurement
 from hil.text import counted, some_of
 from hil.units import Unit
-
-_SIZES = (Metric.ARENA, Metric.FLASH, Metric.RAM)
 
 
 def judge(
@@ -30,18 +29,19 @@ def judge(
     when the runs are too scattered for a latency verdict to mean anything.
     """
     limits = default_tolerances(measurement.unit).overridden_by(tolerances)
-    if (limit := limits.latency) and limit.absolute < measurement.latency.resolution:
-        limit = limit.model_copy(update={"absolute": measurement.latency.resolution})
-    _check_spread(measurement, limit)
-    verdicts = {
+    limit = latency_tolerance(measurement.latency, measurement.unit, tolerances)
+    found = {
         Metric.LATENCY: _latency(measurement, baseline, limit, budgets),
         Metric.ACCURACY: judge_quality(
             measurement, baseline, tolerances, budgets, Metric.ACCURACY in may_lack
         ),
-        **{m: judge_size(m, measurement, baseline, limits, budgets, m in may_lack) for m in _SIZES},
         Metric.OUTPUTS: judge_outputs(measurement, baseline),
+        **{
+            m: judge_figure(m, measurement, baseline, limits, budgets, m in may_lack) for m in PLAIN
+        },
     }
-    for metric in (*_SIZES, Metric.OUTPUTS):
+    verdicts = {metric: found[metric] for metric in Metric}
+    for metric in (*PLAIN, Metric.OUTPUTS):
         verdict = verdicts[metric]
         if getattr(tolerances, metric) and verdict.status is Status.NOT_APPLICABLE:
             reason = "it has a tolerance, but this run does not measure it"
@@ -50,21 +50,25 @@ def judge(
     changes = causes.what_changed(baseline, measurement) if baseline else []
     context = (f"what changed: {'; '.join(changes) or 'nothing that hil records'}",)
     return {
-        metric: verdict.model_copy(update={"details": verdict.details + context})
+        metric: verdict.changed(details=verdict.details + context)
         if baseline and verdict.status in (Status.REGRESSED, Status.IMPROVED)
         else verdict
         for metric, verdict in verdicts.items()
     }
 
 
-def _check_spread(measurement: Measurement, tolerance: Tolerance | None) -> None:
-    latency = measurement.latency
+def latency_tolerance(latency: Latency, unit: Unit, given: Tolerances) -> Tolerance | None:
+    """Return the tolerance that holds. Raises FarmError if the runs are too scattered for it."""
+    tolerance = given.latency or default_tolerances(unit).latency
+    if tolerance and tolerance.absolute < latency.resolution:
+        tolerance = tolerance.changed(absolute=latency.resolution)
     if tolerance and latency.spread > (allowed := tolerance.allowance(latency.median)):
         raise FarmError(
             f"the runs are too scattered to judge: their middle half spans {latency.spread:,.0f} "
-            f"{measurement.unit}, and the tolerance is {allowed:,.0f}. "
+            f"{unit}, and the tolerance is {allowed:,.0f}. "
             "Look for interrupts or an unsteady clock."
         )
+    return tolerance
 
 
 def _latency_budgets(measurement: Measurement, budgets: Budgets) -> dict[str, float | None]:
@@ -119,7 +123,7 @@ def _latency(
 
 
 def judge_outputs(measurement: Measurement, baseline: Baseline | None) -> Verdict:
-    """A NaN is no answer, even when the reference gives the same one."""
+    """Judge the outputs. A NaN is no answer, even when the reference gives the same one."""
     samples = measurement.samples
     if not (names := [sample.name for sample in samples if sample.nans]):
         return _against_reference(measurement)
@@ -169,5 +173,4 @@ def _against_reference(measurement: Measurement) -> Verdict:
 def judge_against(
     measurement: Measurement, other: Measurement, tolerances: Tolerances
 ) -> dict[Metric, Verdict]:
-    """As if `other` were the baseline, and there were no budgets."""
     return judge(measurement, Baseline.of(other), tolerances, Budgets())

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Self
 
 import pydantic
 
-from hil.schema import Schema
+from hil.gate.metrics import PLAIN
+from hil.schema import Schema, with_fields
 from hil.units import Unit
 
 _AMOUNT = re.compile(r"\s*(\d+(?:\.\d*)?|\.\d+)\s*(%|points?)\s*", re.IGNORECASE)
@@ -20,7 +21,7 @@ def _percentage(value: object) -> object:
 
 
 def _points(value: object) -> dict[str, Any]:
-    """Accuracy is itself a percentage, so "1%" is read as one point."""
+    """Read an amount in points. Accuracy is itself a percentage, so "1%" is one point."""
     if isinstance(value, str) and (match := _AMOUNT.fullmatch(value)):
         return {"absolute": float(match[1]) / 100}
     if isinstance(value, dict):
@@ -92,24 +93,28 @@ class _Overridable(Schema):
             for key, value in other
             if value is not None
         }
-        return self.model_copy(update=changes)
+        return self.changed(**changes)
 
 
+@with_fields(dict.fromkeys(map(str, PLAIN), (Tolerance | None, None)))
 class Tolerances(_Overridable):
     latency: Tolerance | None = None
     accuracy: Annotated[AccuracyTolerance | None, pydantic.BeforeValidator(_accuracy_tolerance)] = (
         None
     )
-    arena: Tolerance | None = None
-    flash: Tolerance | None = None
-    ram: Tolerance | None = None
     outputs: Tolerance | None = None
-    """For each output value. The default depends on the tensor's type."""
+    """The tolerance of each output value. Its default depends on the tensor's type."""
     scores: dict[str, Annotated[Tolerance, pydantic.BeforeValidator(_score_tolerance)]] | None = (
         None
     )
 
 
+@with_fields(
+    {
+        m.row.key: ((pydantic.NonNegativeInt if m.row.unit == "bytes" else _Finite) | None, None)
+        for m in PLAIN
+    }
+)
 class Budgets(_Overridable):
     """Absolute limits. A latency budget holds only on devices that count in its unit."""
 
@@ -119,9 +124,6 @@ class Budgets(_Overridable):
     accuracy: Annotated[
         _Finite | None, pydantic.BeforeValidator(_fraction), pydantic.Field(le=1)
     ] = None
-    arena_bytes: pydantic.NonNegativeInt | None = None
-    flash_bytes: pydantic.NonNegativeInt | None = None
-    ram_bytes: pydantic.NonNegativeInt | None = None
     scores: dict[str, Annotated[pydantic.FiniteFloat, pydantic.BeforeValidator(_amount)]] | None = (
         None
     )
@@ -133,7 +135,6 @@ FLOAT_OUTPUTS = Tolerance.model_construct(relative=1e-4, absolute=1e-5)
 
 
 def default_tolerances(unit: Unit) -> Tolerances:
-    """The host's time depends on all else that it is doing, so by default it has no tolerance."""
+    """Return the defaults. The host's time has none, as it depends on all else that it does."""
     latency = {Unit.INSTRUCTIONS: "0.1%", Unit.NANOSECONDS: None}.get(unit, "1%")
-    sizes = {"arena": 0, "flash": "1%", "ram": "1%"}
-    return Tolerances.model_validate({"latency": latency, **sizes})
+    return Tolerances.model_validate({"latency": latency} | {m: m.row.tolerance for m in PLAIN})

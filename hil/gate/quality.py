@@ -7,7 +7,8 @@ from hil.gate.accuracy import budget_on_subset, judge_accuracy
 from hil.gate.baseline import Baseline
 from hil.gate.comparison import Comparison, decide
 from hil.gate.limits import OTHER_SCORES, SHARES, Budgets, Tolerances
-from hil.gate.verdict import Metric, Status, Unjudged, Verdict
+from hil.gate.metrics import Metric
+from hil.gate.verdict import Status, Unjudged, Verdict
 from hil.measurement import Measurement
 from hil.text import some_of, suggestion
 
@@ -19,7 +20,7 @@ def judge_quality(
     budgets: Budgets,
     may_lack_data: bool,
 ) -> Verdict:
-    """`tolerances` are those that the user gave, so that one with nothing to hold can be named."""
+    """Judge every score. `tolerances` are the user's own, so that an idle one can be named."""
     promises = _promises(baseline, tolerances, budgets)
     if measurement.unscored:
         # A benchmark that was accepted without its data is gated on all else.
@@ -59,7 +60,7 @@ def judge_quality(
     )
     also = [v.summary for v in others if v.summary and v.status is worst.status]
     details = (*worst.details, *(() if worst.status.is_undecided else also))
-    return worst.model_copy(update={"details": details}).with_unjudged(gaps)
+    return worst.changed(details=details).with_unjudged(gaps)
 
 
 def _promises(
@@ -81,14 +82,14 @@ def _only_function(side: Baseline | Measurement) -> bool:
 
 
 def _unless_new_in_format_2(verdict: Verdict, baseline: Baseline | None) -> Verdict:
-    """Format 1 stored nothing but the function's scores where [score] had no `kind`."""
+    """Excuse a score that format 1 did not store, because [score] had a function and no kind."""
     is_excused = baseline and baseline.format == 1 and baseline.scores and _only_function(baseline)
     if not (is_excused and verdict.status is Status.NO_BASELINE):
         return verdict
     reason = "an earlier hil left it out of the baseline. Record that again to gate it"
     gap = Unjudged(what=verdict.score or "accuracy", reason=reason, asked=True)
     changes = {"status": Status.NOT_APPLICABLE, "summary": "", "unjudged": (gap,)}
-    return verdict.model_copy(update=changes)
+    return verdict.changed(**changes)
 
 
 def _samples_right(

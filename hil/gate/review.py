@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from hil.gate import statistics
 from hil.gate.baseline import Baseline
+from hil.gate.metrics import PLAIN, Metric
 from hil.gate.sizes import harness_growth
-from hil.gate.verdict import Metric
 from hil.measurement import Measurement, Score
 from hil.schema import Schema
 from hil.text import counted
@@ -15,8 +15,6 @@ _NONE = "-"
 
 
 class Change(Schema):
-    """One figure before and after, as text."""
-
     name: str
     before: str
     after: str
@@ -33,10 +31,7 @@ def review(before: Baseline | None, measurement: Measurement) -> tuple[Change, .
         _latency(before, measurement),
         *_accuracy(before, measurement),
         *_scores(before, measurement),
-        *(
-            _size(metric, before, measurement)
-            for metric in (Metric.ARENA, Metric.FLASH, Metric.RAM)
-        ),
+        *(_plain(metric, before, measurement) for metric in PLAIN),
     ]
     return tuple(change for change in changes if (change.before, change.after) != (_NONE, _NONE))
 
@@ -53,7 +48,7 @@ def _change(name: str, before: str, after: str, worse_by: float = 0, size: str =
 def _with_remark(change: Change, remark: str, is_worrying: bool = False) -> Change:
     remarks = "; ".join(filter(None, [change.remark, remark]))
     is_worrying = is_worrying or change.is_worrying
-    return change.model_copy(update={"remark": remarks, "is_worrying": is_worrying})
+    return change.changed(remark=remarks, is_worrying=is_worrying)
 
 
 def _relative(change: float, before: float) -> str:
@@ -71,13 +66,13 @@ def _latency(before: Baseline | None, measurement: Measurement) -> Change:
     return _change(*sides, now - before.latency, _relative(now - before.latency, before.latency))
 
 
-def _size(metric: Metric, before: Baseline | None, measurement: Measurement) -> Change:
-    old, new = (getattr(side, f"{metric}_bytes", None) for side in (before, measurement))
-    texts = [_NONE if size is None else f"{size:,} bytes" for size in (old, new)]
+def _plain(metric: Metric, before: Baseline | None, measurement: Measurement) -> Change:
+    old, new = (metric.figure(side) for side in (before, measurement))
+    texts = [_NONE if size is None else f"{size:,} {metric.row.unit}" for size in (old, new)]
     if before is None or old is None or new is None:
         return _change(metric.noun, texts[0], texts[1])
-    ours = 0 if metric is Metric.ARENA else harness_growth(metric, before, measurement)
-    theirs = new - old - ours
+    ours = harness_growth(metric, before, measurement)
+    theirs = (new - old - ours) * (-1 if metric.row.more_is_better else 1)
     change = _change(metric.noun, texts[0], texts[1], theirs, _relative(theirs, old))
     return _with_remark(change, f"hil's harness {ours:+,} bytes" if ours else "")
 

@@ -4,24 +4,12 @@ import enum
 from collections.abc import Iterable
 from typing import Self
 
+from hil.gate.metrics import Metric
 from hil.schema import Schema
 
 
-class Metric(enum.StrEnum):
-    LATENCY = "latency"
-    ACCURACY = "accuracy"
-    ARENA = "arena"
-    FLASH = "flash"
-    RAM = "ram"
-    OUTPUTS = "outputs"
-
-    @property
-    def noun(self) -> str:
-        return "RAM" if self is Metric.RAM else self.value
-
-
 class Status(enum.StrEnum):
-    """From the worst to the least notable."""
+    """The outcome of a verdict. The members are in order, from the worst to the least notable."""
 
     REGRESSED = "regressed"
     NO_REFERENCE = "no reference"
@@ -33,7 +21,7 @@ class Status(enum.StrEnum):
 
     @property
     def is_undecided(self) -> bool:
-        """These skip a test, and fail it under --hil-strict."""
+        """Whether it skips a test, and fails it under --hil-strict."""
         return self in (Status.NO_REFERENCE, Status.NOT_COMPARABLE, Status.NO_BASELINE)
 
     def phrase(self, reason: str) -> str:
@@ -57,11 +45,10 @@ class Verdict(Schema):
     metric: Metric
     status: Status
     score: str = ""
-    """Which score the figures are of, if not the share of samples that are right."""
+    """The name of the score, unless the figures are the share of samples that are right."""
     is_share: bool = False
     more_is_better: bool = False
     value: float | None = None
-    """The run's own figure."""
     count: int | None = None
     """How many samples it is a share of."""
     compared: float | None = None
@@ -89,10 +76,9 @@ class Verdict(Schema):
         if gap and not (self.status is Status.REGRESSED or self.status.is_undecided):
             summary = f"{gap.what} {status.phrase(gap.reason)}"
             changes |= {"status": status, "summary": summary, "details": ()}
-        return self.model_copy(update=changes)
+        return self.changed(**changes)
 
     @property
     def can_be_accepted(self) -> bool:
-        """Wrong outputs and broken budgets never become a baseline."""
         wrong_outputs = self.metric is Metric.OUTPUTS and self.status is Status.REGRESSED
         return not (self.over_budget or wrong_outputs)

@@ -10,7 +10,7 @@ _PREFIX = re.compile(
 
 
 def clean(log: bytes) -> str:
-    """Lines between newlines, with no colour codes, timestamps, quoting or indentation."""
+    """Return lines between newlines, with no colour codes, timestamps, quoting or indentation."""
     text = "\n" + log.decode("utf-8-sig", errors="replace").replace("\N{NO-BREAK SPACE}", " ")
     # The first comes twice for the "\r\r\n" of a terminal that adds its own "\r".
     for end in ("\r\n", "\r\n", "\n\r", "\r"):

@@ -16,7 +16,7 @@ class Finding:
 @dataclass(frozen=True)
 class _Sign:
     literal: str
-    """Searched for first, which is many times faster than a pattern."""
+    """The text that is searched for first, which is many times faster than a pattern."""
     rest: str
     """A pattern for what follows it."""
     name: str
@@ -118,7 +118,6 @@ _MAX_FALSE_STARTS = 10_000
 
 
 def _find(sign: _Sign, text: str, end: int) -> re.Match[str] | None:
-    """The sign's first occurrence that begins before `end`."""
     pattern, at = None, -1
     for _ in range(_MAX_FALSE_STARTS):
         if (at := text.find(sign.literal, at + 1, end + len(sign.literal))) < 0:
@@ -130,7 +129,7 @@ def _find(sign: _Sign, text: str, end: int) -> re.Match[str] | None:
 
 
 def diagnose(text: str) -> Finding | None:
-    """The first trouble in the text; what follows it is usually its effect."""
+    """Return the first trouble in the text; what follows it is usually its effect."""
     first = None
     for sign in _SIGNS:
         if match := _find(sign, text, first[0].start() - 1 if first else len(text)):
@@ -152,7 +151,6 @@ def diagnose(text: str) -> Finding | None:
 
 
 def boot_loop(text: str) -> Finding | None:
-    """For a log in which nothing was measured."""
     boots = max(map(text.count, _BOOT_BANNERS))
     if boots < _BOOT_LOOP:
         return None

@@ -14,7 +14,7 @@ _HEADING = re.compile(r"#.*|.*(?:[Pp]redictions|boxes): *|")
 
 
 def parse_edge_impulse(text: str) -> Frames:
-    """Each stage is a kind of run. The scores are the lines that follow them."""
+    """Parse Edge Impulse's log. Each stage is a kind of run, and the scores follow them."""
     rows: list[Row] = []
     _, *parts = _TIMING.split(text)
     for position, (timing, rest) in enumerate(zip(parts[::2], parts[1::2], strict=True)):

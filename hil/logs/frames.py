@@ -11,14 +11,13 @@ from hil.logs.diagnosis import Finding
 
 class Row(NamedTuple):
     kind: str
-    """`init`, `run`, `op`, `arena`, `stack`, `score` or `fault`."""
+    """One of `init`, `run`, `op`, `arena`, `stack`, `score` and `fault`."""
     name: str
     value: float | None
     unit: str
     iterations: int = 1
     """How many inferences `value` is the sum of."""
     position: int | None = None
-    """Which run or which layer."""
 
 
 def table_of(rows: Iterable[Row]) -> pd.DataFrame:
@@ -34,9 +33,7 @@ def joined(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 @dataclass(frozen=True, eq=False)
 class Frames:
     table: pd.DataFrame
-    """One figure a row, with the columns of `Row`."""
     outputs: pd.DataFrame
-    """One output tensor a row: `sample`, `output`, `data`."""
 
     failure: Finding | None = None
     """Why the figures cannot be trusted, if so. The table then has a `fault` row for it."""
@@ -54,7 +51,7 @@ class Frames:
 
     @property
     def runs(self) -> pd.DataFrame:
-        """Timed inferences: `run`, `name`, and the `ticks` of one inference."""
+        """The timed inferences, with the columns `run`, `name`, and the `ticks` of one."""
         runs = self._of_kind(
             "run", {"position": "run", "name": "name", "value": "ticks", "iterations": "n"}
         )
@@ -62,11 +59,11 @@ class Frames:
 
     @property
     def layers(self) -> pd.DataFrame:
-        """Timed layers: `layer`, `op`, `ticks`."""
+        """The timed layers, with the columns `layer`, `op` and `ticks`."""
         return self._of_kind("op", {"position": "layer", "name": "op", "value": "ticks"})
 
     def value(self, kind: str, name: str) -> int | None:
-        """The last figure of this kind and name."""
+        """Return the last figure of this kind and name."""
         values = self.table["value"][(self.table["kind"] == kind) & (self.table["name"] == name)]
         return int(values.iloc[-1]) if len(values) else None
 

@@ -19,7 +19,7 @@ def parse_harness_log(log: bytes) -> Frames:
 
 
 def parse_records(lines: list[bytes]) -> Frames:
-    """Only whole replies count, and of a command that was repeated, the last."""
+    """Parse the whole replies. Of a command that was repeated, only the last one counts."""
     latest = {
         (verb, sample): body
         for _, verb, sample, body, last in _REPLY.findall(b"\n".join(lines))
@@ -44,7 +44,7 @@ def parse_records(lines: list[bytes]) -> Frames:
 
 
 def _failure(last: Record) -> Finding | None:
-    """The host repeats what it can, so only the end of the log says how the run ended."""
+    """Say how the run ended. The host repeats what it can, so only the last record tells."""
     if last.kind in ("done", "boot"):
         return None
     if last.kind == "fault":

@@ -15,7 +15,7 @@ _WRAP = 1 << 32
 
 
 def parse_mlperf(text: str) -> Frames:
-    """Laps count only between infer-start and infer-done; any other answers `timestamp`."""
+    """Parse the firmware's log. Only laps between infer-start and infer-done are timings."""
     rows: list[Row] = []
     laps: list[int] = []
     count, runs, is_open = 0, 0, False

@@ -33,7 +33,7 @@ _Reader = tuple[str, object, Callable[[], Frames]]
 
 
 def _readers(log: bytes, patterns: Sequence[str]) -> tuple[list[_Reader], str]:
-    """Also the text that is left without the two commonest kinds of line, to search in."""
+    """Return the readers, and the log's text without its two commonest kinds of line."""
     records, others = sift(log) if b"@hil" in log else ([], log)
     whole = clean(others)
     timings, text = sift_timings(whole)
@@ -56,7 +56,7 @@ def _readers(log: bytes, patterns: Sequence[str]) -> tuple[list[_Reader], str]:
 
 
 def parse_log(log: bytes, only: str | None = None, patterns: Sequence[str] = ()) -> Frames:
-    """What is wrong with the run is not raised, but kept in `failure`."""
+    """Parse a log. What is wrong with the run is not raised, but kept in `failure`."""
     if only is not None and only not in FORMATS:
         raise InputError(f"no log format is called {only}. {suggestion(only, FORMATS)}")
     readers, text = _readers(log, patterns)

@@ -18,7 +18,7 @@ _FIGURES = {
     "accuracy": ("score", "accuracy", ""),
     "score": ("score", "score", ""),
 }
-"""By the group's name: the row's kind, and its name and unit unless other groups give them."""
+"""The kind of row that each group gives, with its default name and unit."""
 _GROUPS = {*_FIGURES, "fault", "name", "unit", "iterations"}
 
 

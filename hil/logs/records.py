@@ -50,14 +50,14 @@ def encode_record(exchange: int, position: int, kind: str, fields: Mapping[str, 
 
 
 def encode_input(content: bytes) -> str:
-    """Base 85, padded with zeros to whole groups of four bytes."""
+    """Encode in base 85, padded with zeros to whole groups of four bytes."""
     words = np.frombuffer(content + bytes(-len(content) % 4), ">u4")
     digits = words[:, np.newaxis] // _PLACES % 85
     return str((digits + _ZERO_DIGIT).astype(np.uint8).tobytes(), "ascii")
 
 
 def decode_input(text: str) -> bytes:
-    """With the padding."""
+    """Decode base 85. The result keeps its padding."""
     digits = np.frombuffer(text.encode(), np.uint8).reshape(-1, len(_PLACES)) - _ZERO_DIGIT
     return (digits @ _PLACES).astype(">u4").tobytes()
 
@@ -67,7 +67,7 @@ def parse_fields(text: str) -> dict[str, str]:
 
 
 def sift(log: bytes) -> tuple[list[bytes], bytes]:
-    """The records whose CRC holds, less that CRC, and the text around all records."""
+    """Return the records whose CRC holds, less that CRC, and the text around all records."""
     parts = _LINE.split(log)
     pairs = zip(parts[1::3], parts[2::3], strict=True)
     return [body for body, crc in pairs if zlib.crc32(body) == int(crc, 16)], b"".join(parts[::3])
@@ -84,10 +84,9 @@ def find_records(text: bytes) -> Iterator[Record]:
 
 
 def is_whole(reply: Reply) -> bool:
-    """Whether it has ended with no record lost."""
     return reply[-1].kind in ENDS and all(r.position == at for at, r in enumerate(reply))
 
 
 def other_text(log: bytes) -> str:
-    """What the firmware printed beside its records, such as a library's messages."""
+    """Return what the firmware printed beside its records, such as a library's messages."""
     return sift(log)[1].replace(PROMPT, b"").decode(errors="replace")

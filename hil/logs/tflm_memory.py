@@ -28,7 +28,6 @@ def parse_memory(text: str) -> Frames:
 
 
 def _table(title: str, text: str) -> list[tuple[str, str]]:
-    """The generic benchmark's. An allocation's bytes follow its id."""
     rows = [row for row in map(_ROW.match, text.splitlines()) if row]
     if title == "Arena":
         return [(_NAMES[row[1].lower()], row[2]) for row in rows if row[1].lower() in _NAMES]

@@ -17,7 +17,7 @@ _WRAP = 1 << 32
 
 
 def parse_events(text: str) -> Frames:
-    """LogCsv: a row for each layer, and no total."""
+    """Parse the table of LogCsv, which has a row for each layer and no total."""
     rows: list[Row] = []
     sums: list[float] = []
     for table in text.split(EVENTS_HEADER)[1:]:
@@ -33,7 +33,7 @@ def parse_events(text: str) -> Frames:
 
 
 def parse_tags(text: str, has_layers_elsewhere: bool) -> Frames:
-    """LogTicksPerTagCsv: a row for each operator, and a total."""
+    """Parse the table of LogTicksPerTagCsv, which has a row for each operator and a total."""
     rows: list[Row] = []
     previous: list[int] = []
     runs = 0

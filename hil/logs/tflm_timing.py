@@ -27,7 +27,7 @@ def _iterations(tag: str) -> int:
 
 
 def _kind(tag: str, ending: str) -> str:
-    """The full stop tells a layer from a total, where the tag does not."""
+    """Return the line's kind. A full stop tells a layer from a total, where the tag does not."""
     if tag.startswith(("Initialize", "tflite::")):
         return "init"
     if tag.startswith("Decompress"):
@@ -38,7 +38,7 @@ def _kind(tag: str, ending: str) -> str:
 
 
 def _unwrapped(totals: pd.DataFrame) -> "pd.Series[float]":
-    """A total has 32 bits, signed. A single inference says how often a longer run's wrapped."""
+    """Undo the wrapping of 32-bit totals. A single inference says how often a longer one did."""
     values = totals["value"] % _WRAP
     single = values[totals["iterations"] == 1]
     if single.empty:
@@ -48,13 +48,13 @@ def _unwrapped(totals: pd.DataFrame) -> "pd.Series[float]":
 
 
 def sift_timings(text: str) -> tuple[list[str], str]:
-    """For each such line the text before it, its tag, number and ending; then all other text."""
+    """Split the text into (before, tag, number, ending) of each such line, and all the rest."""
     parts = _LINE.split(text) if " took " in text else [text]
     return parts, "".join(parts[::4])
 
 
 def _read(parts: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
-    """The table, with no positions yet, and whether other lines come before each row's."""
+    """Return the table with no positions yet, and whether other lines come before each row."""
     codes, heads = pd.factorize(np.array(parts[1::4], object))
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
     tags = [_LOGGER_PREFIX.sub("", head, count=1).strip() for head in heads]

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from hil.boards import Board
-    from hil.device.harness import Harness
-    from hil.farm.job import Job
+    from hil.config.job import Job
+    from hil.devices.protocols.harness import Harness
     from hil.measurement import Measurement
     from hil.plugin.gate import Gate
     from hil.plugin.session import HilSession
-    from hil.project import Target
+    from hil.targets.board import Board
+    from hil.targets.target import Target
 
 _SESSION = "hil-session"
 _PATH_OPTIONS = ("--hil-out", "--hil-port")
@@ -76,7 +76,7 @@ def _is_asked_for(config: pytest.Config) -> bool:
 
 
 def _spreads_jobs(config: pytest.Config) -> bool:
-    """Whether hil schedules xdist's workers. The controller collects nothing, so it must guess."""
+    """Say whether hil schedules xdist's workers. The controller collects nothing, so it guesses."""
     options, root = config.option, config.rootpath
     if _is_asked_for(config):
         return True
@@ -144,7 +144,6 @@ def baseline(request: pytest.FixtureRequest, hil_job: "Job") -> "Gate":
 
 @pytest.fixture
 def board(hil_target: "Target") -> "Board":
-    """The selected board."""
     return hil_target.board
 
 

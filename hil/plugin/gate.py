@@ -3,7 +3,8 @@
 import pytest
 
 from hil.gate.baseline import Baseline
-from hil.gate.verdict import Metric, Status
+from hil.gate.metrics import Metric
+from hil.gate.verdict import Status
 from hil.measurement import Measurement
 from hil.store.result import Result
 
@@ -16,7 +17,6 @@ class Gate:
 
     @property
     def stored(self) -> Baseline | None:
-        """The baseline file's content, if there is one."""
         return self._result.baseline
 
     def check(self, measurement: Measurement, metric: str, *more: str) -> None:

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import pytest
 
 from hil.errors import HilError, InputError
-from hil.farm.evaluate import store_baseline
 from hil.gate.verdict import Status, Unjudged
+from hil.measure.results import store_baseline
 from hil.plugin.selection import Selection
 from hil.report import terminal
 from hil.report.site import LATEST, write_run_page
@@ -35,7 +35,6 @@ class Message(NamedTuple):
     """Whether a test has asked for its measurement or its device."""
     notes: list[str]
     result: str = ""
-    """As JSON. Only one report of each job has it."""
     serial_log: bytes = b""
 
 
@@ -75,7 +74,7 @@ class Ledger:
         if message.result:
             self._used.add(Path(message.baseline_path))
             result = Result.model_validate_json(message.result)
-            result = result.model_copy(update={"serial_log": message.serial_log})
+            result = result.changed(serial_log=message.serial_log)
             stored = store_baseline(self._selection.project, result)
             # A job runs twice only if its worker died. The first verdict stands.
             self._results.setdefault((result.folder, result.title), stored)
@@ -153,7 +152,7 @@ class Ledger:
     def pytest_terminal_summary(
         self, terminalreporter: pytest.TerminalReporter
     ) -> Generator[None, None, None]:
-        """One cause ends all of a job's tests. Each is counted, but the cause is printed once."""
+        """Print a cause that ends all of a job's tests only once, and still count each test."""
         messages = {r.failure_message() for r in self._results.values() if r.failure}
         stats = terminalreporter.stats
         complete = {kind: stats[kind] for kind in stats.keys() & {"failed", "error"}}

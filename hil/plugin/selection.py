@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pytest
 
+from hil.config.benchmark import find_benchmarks
+from hil.config.job import Job, select_jobs
+from hil.config.project import Project
 from hil.errors import InputError
-from hil.farm.account import Account
-from hil.farm.devices import Farm, check_override, override_arguments
-from hil.farm.job import Job, select_jobs
+from hil.farm.pool import Farm, check_override, override_arguments
 from hil.farm.rack import inventory
-from hil.gate.verdict import Metric
-from hil.paths import asset_folder
-from hil.project import Project, Target
-from hil.runtimes import OWN
+from hil.gate.metrics import Metric
+from hil.measure.account import Account
+from hil.system.paths import asset_folder
+from hil.targets.target import OWN, Target
 from hil.text import suggestion
-from hil.workload.benchmark import find_benchmarks
 
 _REQUESTS = {
     "--board",
@@ -31,8 +31,6 @@ _REQUESTS = {
 
 
 class Selection:
-    """Its methods raise InputError."""
-
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._options = config.option
@@ -66,7 +64,6 @@ class Selection:
 
     @property
     def arguments(self) -> list[str]:
-        """The options that would select the same again."""
         options = self._options
         given = {
             "--board": options.hil_boards,
@@ -83,7 +80,7 @@ class Selection:
         return f"{target.label}-{target.runtime.name}" if several else target.label
 
     def jobs(self, folder: Path) -> list[Job]:
-        """A benchmark that lacks its assets is left out, unless it was insisted on."""
+        """Return a folder's jobs. One that lacks its assets is left out unless insisted on."""
         if folder not in self._by_folder:
             options, benchmarks = self._options, find_benchmarks(folder)
             self._seen |= {benchmark.name for benchmark in benchmarks}
@@ -107,7 +104,7 @@ class Selection:
         ] * bool(names)
 
     def account(self, has_jobs: bool) -> Account:
-        """A test file stands for its folder, unless the run had nothing to do with hil."""
+        """Return what the run was asked for. A test file stands for its folder, if hil had jobs."""
         config = self._config
         start = config.invocation_params.dir
         paths = [Path(os.path.normpath(start / word.partition("::")[0])) for word in config.args]
@@ -116,7 +113,7 @@ class Selection:
         return Account(self.project, self.targets, self._options.hil_benchmarks, places)
 
     def check(self, has_tests: bool) -> None:
-        """After collection: a name or an option that matches nothing must not make a run green."""
+        """Refuse a name or an option that matched nothing, which must not make a run green."""
         targets = self.targets
         # Options from pytest's settings also reach runs of the project's other tests.
         typed = {word.partition("=")[0] for word in map(str, self._config.invocation_params.args)}

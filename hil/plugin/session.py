@@ -1,24 +1,25 @@
 """The hooks of a pytest run that uses hil."""
 
 import contextlib
+import io
 from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
 
-from hil.build.image import build_image
-from hil.device.harness import Harness
+from hil.config.job import Job
+from hil.devices.protocols.boot import boot
+from hil.devices.protocols.harness import Harness
+from hil.engines.table import build_image
 from hil.errors import HilError, InputError, SubjectError
-from hil.farm.boot import boot
-from hil.farm.evaluate import evaluate
-from hil.farm.job import Job
+from hil.measure.flow import evaluate
+from hil.models.table import load_model
 from hil.plugin.ledger import ATTRIBUTE, Ledger, Message
 from hil.plugin.selection import Selection
 from hil.plugin.spreading import SHARED, join
 from hil.report.progress import ProgressLine
 from hil.store.result import Blame, Result
 from hil.text import printable
-from hil.workload.model import load_model
 
 _SUBJECT_FAILURE = pytest.StashKey[str]()
 _PARAMETERS = ("hil_job", "hil_target")
@@ -31,6 +32,26 @@ def _parameters(item: pytest.Item) -> dict[str, object]:
         else {}
     )
     return {name: given[name] for name in _PARAMETERS if name in given}
+
+
+class _Terminal(io.StringIO):
+    """A file that writes to pytest's terminal, past its capturing, and starts on a new line."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        super().__init__()
+        self._reporter = config.pluginmanager.get_plugin("terminalreporter")
+        self._capture = config.pluginmanager.get_plugin("capturemanager")
+
+    def isatty(self) -> bool:
+        return bool(self._reporter and self._reporter.isatty)
+
+    def write(self, text: str) -> int:
+        if text and self._reporter:
+            capture = self._capture
+            with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+                self._reporter.ensure_newline()
+                self._reporter.write(text, flush=True)
+        return len(text)
 
 
 class HilSession:
@@ -48,7 +69,7 @@ class HilSession:
             self._usage_error = InputError("to spread hil's tests over workers, name a --board.")
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
-        """With nothing to run on, a test gets None, and is dropped after collection."""
+        """Give a test its jobs. With nothing to run on, it gets None and is dropped later."""
         selection = self._selection
         cases: list[tuple[str, dict[str, object]]] = []
         try:
@@ -139,21 +160,8 @@ class HilSession:
             pytest.fail(message, pytrace=False)
 
     def _progress(self, job: Job) -> ProgressLine:
-        reporter = self._config.pluginmanager.get_plugin("terminalreporter")
-        capture = self._config.pluginmanager.get_plugin("capturemanager")
-
-        started = False
-
-        def write(text: str) -> None:
-            nonlocal started
-            if reporter:
-                with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
-                    if not reporter.isatty or not started:
-                        reporter.ensure_newline()
-                    started = True
-                    reporter.write(text, flush=True)
-
-        return ProgressLine(str(job), write, is_terminal=bool(reporter and reporter.isatty))
+        terminal = _Terminal(self._config)
+        return ProgressLine(str(job), terminal, terminal.isatty())
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -182,7 +190,7 @@ class HilSession:
 
 
 def _end(item: pytest.Item, message: str, subject_at_fault: bool) -> None:
-    """A fixture can only cause an ERROR, so the subject's failures wait for the test's call."""
+    """End the test. A fixture can only cause an ERROR, so a failure waits for the call."""
     if subject_at_fault:
         item.stash[_SUBJECT_FAILURE] = message
     else:

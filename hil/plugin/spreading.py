@@ -13,17 +13,17 @@ from typing import Any
 import pytest
 from xdist.scheduler import LoadScopeScheduling
 
+from hil.config.job import Job
 from hil.errors import InputError
-from hil.farm.job import Job
-from hil.files import write_atomically
 from hil.plugin.selection import Selection
+from hil.system.files import write_atomically
 
 SHARED = "hil_jobs"
 """The key, in a worker's input, of the file that tells the controller each test's job."""
 
 
 def _pools(selection: Selection) -> dict[str, int | None]:
-    """How many devices each board has; None for an emulator."""
+    """Return how many devices each board has, with None for an emulator."""
     try:
         return {target.label: selection.farm.count(target) for target in selection.targets}
     except InputError:
@@ -32,19 +32,18 @@ def _pools(selection: Selection) -> dict[str, int | None]:
 
 
 def worker_count(config: pytest.Config) -> int | None:
-    """None leaves it to xdist, which counts the CPUs."""
+    """Return the number of workers. None leaves it to xdist, which counts the CPUs."""
     counts = list(_pools(Selection(config)).values())
     emulators = (os.cpu_count() or 1) * (None in counts)
     return sum(filter(None, counts)) + emulators if any(counts) else None
 
 
 def join(worker_input: Mapping[str, Any], jobs: Mapping[str, Job]) -> None:
-    """Called in each worker, with the job of each test."""
     table = {test: (job.target.label, repr(job.key)) for test, job in jobs.items()}
     write_atomically(Path(worker_input[SHARED]), json.dumps(table).encode())
 
     def end_with(controller: int) -> None:
-        """Or it would hold its device for nobody."""
+        """End this worker with its controller, or it would hold its device for nobody."""
         while os.getppid() == controller:
             time.sleep(0.2)
         os._exit(1)
@@ -81,7 +80,7 @@ class _Scheduler(LoadScopeScheduling):  # type: ignore[misc]
             busy = [board for other, board in self._working_on.items() if other in self.nodes]
 
             def load(scope: str) -> tuple[float, bool]:
-                """On a tie it keeps its board, whose twin is running."""
+                """Rank a job by its board's load. On a tie a worker keeps its running twin."""
                 board = self._boards.get(scope, "")
                 devices = self._devices.get(board) or os.cpu_count() or 1
                 return busy.count(board) // devices, board != last

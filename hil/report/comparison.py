@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hil.gate.verdict import Metric
+from hil.gate.metrics import Metric
 from hil.report import figures
 from hil.report.details import counts_alike, layer_rows
 from hil.report.terminal import table
@@ -23,7 +23,6 @@ def _ticks(ticks: int | None, share: float) -> list[str]:
 
 
 def comparison_text(before: Result, after: Result, names: Sequence[str]) -> str:
-    """`after` has been judged against `before`."""
     metrics = [
         (m.noun, _figure(before, m), _figure(after, m), figures.change(v), v.status)
         for m, v in after.verdicts.items()

@@ -15,13 +15,11 @@ MAX_CLASSES = 24
 class LayerRow(NamedTuple):
     layer: LayerResult
     note: str
-    """ "new" or "removed", if it is either."""
     before: int | None
     after: int | None
     before_share: float
     after_share: float
     change: int | None
-    """None unless both count the same ticks."""
 
     @property
     def percent(self) -> str:
@@ -33,7 +31,6 @@ class LayerRow(NamedTuple):
 
 
 def counts_alike(result: Result) -> bool:
-    """Whether its ticks can be held against its baseline's."""
     old, new = result.baseline, result.measurement
     return bool(old and new and (old.unit, old.clock_hz) == (new.unit, new.clock_hz))
 
@@ -55,7 +52,7 @@ def layer_rows(result: Result) -> list[LayerRow]:
 
 
 def flash_changes(result: Result) -> list[tuple[str, int]]:
-    """The functions and data that changed size, those that grew most first."""
+    """Return the functions and data that changed size, those that grew most first."""
     if not (result.baseline and result.measurement):
         return []
     changes = symbol_changes(result.baseline.flash_symbols, result.measurement.flash_symbols)
@@ -64,7 +61,6 @@ def flash_changes(result: Result) -> list[tuple[str, int]]:
 
 
 def confusion_classes(measurement: Measurement) -> list[str]:
-    """All of them, or else those that are confused most."""
     errors: Counter[str] = Counter()
     for (label, answer), count in measurement.confusion.items():
         errors.update(dict.fromkeys((label, answer), count * (label != answer)))

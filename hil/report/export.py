@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 
 from hil.measurement import Measurement
+from hil.models.model import Model
 from hil.text import printable
-from hil.workload.model import Model
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def spreadsheet_text(text: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
+    """Quote a cell that begins like a formula, which a spreadsheet would run."""
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
 
@@ -38,7 +38,6 @@ def measurement_json(measurement: Measurement) -> dict[str, Any]:
 
 
 def outputs_csv(measurement: Measurement, model: Model) -> str:
-    """A header, then a row for each sample: its name and every raw output value."""
     text = io.StringIO()
     writer = csv.writer(text)
     tensors = model.outputs
@@ -51,7 +50,7 @@ def outputs_csv(measurement: Measurement, model: Model) -> str:
 
 
 def _whole_where_possible(frame: pd.DataFrame) -> pd.DataFrame:
-    """Counts are stored as floats, beside scores, but should not be written as 12.0."""
+    """Make whole floats integers, so that a count is not written as 12.0."""
 
     def whole(column: "pd.Series[float]") -> "pd.Series[Any]":
         values = [v if v % 1 else int(v) for v in column.fillna(0)]

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from hil.gate.verdict import Metric, Status, Verdict
+from hil.gate.metrics import Metric
+from hil.gate.verdict import Status, Verdict
 from hil.measurement import Measurement
 from hil.store.result import Result
 from hil.units import Unit
@@ -13,18 +14,11 @@ DASH = "-"
 class Cell(NamedTuple):
     value: str
     change: str = ""
-    """Against the baseline, if there is any."""
     status: Status | None = None
 
 
 def show(metric: Metric, value: float | None, is_share: bool = True) -> str:
-    if value is None:
-        return DASH
-    if metric is Metric.OUTPUTS:
-        return f"{value:,.0f} differ" if value else "equal"
-    if metric is Metric.ACCURACY:
-        return f"{value:.1%}" if is_share else f"{value:.4g}"
-    return f"{value:,.0f}"
+    return DASH if value is None else metric.row.show(value, is_share)
 
 
 def difference(before: float | None, now: float | None, is_share: bool = False) -> str:

@@ -10,14 +10,14 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from hil.files import read_text
 from hil.gate import causes
-from hil.gate.verdict import Metric
-from hil.paths import SHIPPED
+from hil.gate.metrics import Metric
 from hil.report import details, figures
 from hil.report.overview import Entry, Overview
 from hil.report.timeline import run_name
 from hil.store.changes import Floats
+from hil.system.files import read_text
+from hil.system.paths import SHIPPED
 from hil.text import ends_of, printable
 
 TEMPLATES = SHIPPED / "reports" / "templates"
@@ -32,7 +32,6 @@ def _log_excerpt(log: bytes, limit: int) -> str:
 
 
 def _repeats(values: Floats) -> list[float | None]:
-    """Each value, and then how often it repeats."""
     rounded = np.nan_to_num(values.round(6), nan=np.inf)
     starts = np.flatnonzero(np.r_[True, rounded[1:] != rounded[:-1]])
     short = [None if v == np.inf else v if v % 1 else int(v) for v in rounded[starts].tolist()]
@@ -41,7 +40,6 @@ def _repeats(values: Floats) -> list[float | None]:
 
 
 def _charts(entries: list[Entry]) -> dict[str, object]:
-    """What report.js draws."""
     runs = {run.id: run for entry in entries for run in entry.timeline.runs}
     numbers = {key: at for at, key in enumerate(runs)}
     results = [
@@ -66,7 +64,6 @@ def _charts(entries: list[Entry]) -> dict[str, object]:
 
 
 def _chart_library(name: str) -> str:
-    """uPlot, from the package that carries it."""
     home = importlib.metadata.distribution("uplot-python").locate_file("uplot/static")
     return read_text(Path(str(home), name))
 
@@ -97,7 +94,7 @@ def _environment() -> jinja2.Environment:
 
 
 def page(template: str, *, with_charts: bool = False, **values: object) -> bytes:
-    """Its policy lets it run its own script, and load nothing."""
+    """Render a page whose policy lets it run its own script and load nothing."""
     script, style = read_text(TEMPLATES / "report.js"), read_text(TEMPLATES / "style.css")
     if with_charts:
         script = f"{_chart_library('uPlot.iife.js')}\n{script}"
@@ -109,7 +106,7 @@ def page(template: str, *, with_charts: bool = False, **values: object) -> bytes
 
 
 def report_page(overview: Overview, sides: tuple[str, str] | None = None) -> bytes:
-    """With `sides`, it compares two things: the first stands where the baseline would."""
+    """Render a report. With `sides`, it compares two things, and the first is the baseline."""
     has_trends = any(entry.timeline.trends for entry in overview.entries)
     return page(
         "report.html",

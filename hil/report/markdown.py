@@ -16,7 +16,7 @@ _MAX_ITEM = 2000
 
 
 def _code(text: str, limit: int = _MAX_LINE) -> str:
-    """Only in a code span is text safe from becoming a link, a mention or markup."""
+    """Put text in a code span, where it cannot become a link, a mention or markup."""
     text = " ".join(printable(text).split())[:limit]
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hil.config.benchmark import baseline_path
 from hil.gate.verdict import Status, Verdict
 from hil.report import figures
 from hil.report.timeline import Timeline, Timelines
 from hil.report.unjudged import Listing, listing
-from hil.store.baselines import baseline_path
 from hil.store.history import SERIES, History
 from hil.store.result import Blame, Result
 from hil.store.run import Run
@@ -23,7 +23,7 @@ REMEMBERED = datetime.timedelta(days=30)
 
 
 def _size(verdict: Verdict) -> float:
-    """Wrong outputs are worse than any slowdown."""
+    """Return how large a verdict's change is. Wrong outputs are worse than any slowdown."""
     reference = verdict.budget if verdict.over_budget else verdict.baseline
     if verdict.value is None or not reference:
         return math.inf if verdict.status is Status.REGRESSED else 0
@@ -38,13 +38,13 @@ class Entry:
 
     @property
     def notable(self) -> list[Verdict]:
-        """The verdicts that have something to say, the worst first."""
+        """Return the verdicts that have something to say, the worst first."""
         verdicts = [verdict for verdict in self.result.verdicts.values() if verdict.summary]
         return sorted(verdicts, key=lambda v: (list(Status).index(v.status), -_size(v)))
 
     @property
     def group(self) -> str:
-        """ "regression", "error", "ungated" or "fine"."""
+        """Return "regression", "error", "ungated" or "fine"."""
         failure, status = self.result.failure, self.result.status
         if failure:
             return "regression" if failure.blame is Blame.SUBJECT else "error"
@@ -73,7 +73,6 @@ class Entry:
 
     @property
     def brief(self) -> str:
-        """For a cell of the matrix."""
         worst = self.notable[0] if self.notable else None
         if worst is None or worst.status.is_undecided:
             return ""
@@ -81,7 +80,7 @@ class Entry:
 
     @property
     def story(self) -> list[str]:
-        """What broke, where, why and since when."""
+        """Tell what broke, where, why and since when."""
         if self.result.failure or not self.notable:
             message = self.result.failure.message if self.result.failure else self.result.refusal
             return [printable(message)]
@@ -100,12 +99,10 @@ def _lacks_results(run: Run) -> bool:
 @dataclass
 class Overview:
     entries: list[Entry]
-    """The most urgent first."""
     runs: list[Run]
     missing: Sequence[str] = ()
-    """Boards that were expected, and never reported."""
     stale: dict[tuple[str, str, str], str] = field(default_factory=dict)
-    """By board, runtime and benchmark: the day on which an earlier night last measured it."""
+    """The day on which an earlier night last measured each board, runtime and benchmark."""
     notes: Sequence[str] = ()
 
     @property
@@ -114,7 +111,6 @@ class Overview:
 
     @property
     def otherwise_failed(self) -> list[Run]:
-        """Runs in which pytest failed, although none of the results did."""
         return [
             run
             for run in self.runs
@@ -124,7 +120,7 @@ class Overview:
 
     @property
     def errors(self) -> list[tuple[str, list[str]]]:
-        """What kept the farm from a verdict, with each cause of a whole board's told once."""
+        """List what kept the farm from a verdict. A whole board's cause is told once."""
         found = {board: ["it never reported. Look at its runner."] for board in self.missing}
         for entry in (entry for entry in self.entries if entry.group == "error"):
             failure = entry.result.failure
@@ -140,7 +136,7 @@ class Overview:
 
     @property
     def unjudged(self) -> Listing:
-        """A baseline that one run has left to another of the same report is not listed."""
+        """List what was not judged, but for baselines that another run of this report judged."""
         results = [entry.result for entry in self.entries]
         judged = {str(baseline_path(Path(r.folder), r.label, r.runtime)) for r in results}
         of_runs = [
@@ -150,7 +146,6 @@ class Overview:
 
     @property
     def accepted(self) -> list[tuple[str, list[str]]]:
-        """What got worse in the baselines that were recorded."""
         found = {
             entry.result.title: [str(c) for c in entry.result.changes if c.is_worrying]
             for entry in self.entries
@@ -180,7 +175,7 @@ class Overview:
 
     @property
     def matrix(self) -> tuple[list[str], dict[str, dict[str, Entry | str]]]:
-        """The benchmarks, and for each board its entries, or for one that it lacks some words."""
+        """Return the benchmarks, and each board's entries, with words for those it lacks."""
         rows: dict[str, dict[str, Entry | str]] = {}
         for entry in self.entries:
             result = entry.result
@@ -208,7 +203,7 @@ def of_run(run: Run, timelines: Timelines | None = None, notes: Sequence[str] = 
 
 
 def of_history(history: History, batch: str = "", expected: Sequence[str] = ()) -> Overview:
-    """The latest result of each benchmark on each board: in `batch`, or else in the last night."""
+    """Gather the latest result of each benchmark on each board, in `batch` or the last night."""
     while True:
         frame = history.frame
         age = frame["started"].max() - frame["started"]

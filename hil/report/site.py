@@ -3,12 +3,12 @@
 from collections import defaultdict
 from pathlib import Path
 
-from hil.files import write_atomically
 from hil.report.html import page, report_page
 from hil.report.overview import Overview, of_run
 from hil.report.timeline import Timelines
 from hil.store.history import History
 from hil.store.run import Run
+from hil.system.files import write_atomically
 from hil.text import some_of
 
 LATEST = "latest.html"

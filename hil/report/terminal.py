@@ -1,16 +1,21 @@
 """Tables and closing lines for a terminal."""
 
-import math
+import io
 import shlex
+import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import Any, cast
 
 import pandas as pd
-from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
+from hil.gate.metrics import PLAIN, Metric
 from hil.gate.review import Change
 from hil.gate.statistics import interval
-from hil.gate.verdict import Metric, Status, Unjudged
+from hil.gate.verdict import Status, Unjudged
 from hil.measurement import Measurement
 from hil.report.figures import DASH, caveat, cell, show
 from hil.report.unjudged import listing
@@ -19,16 +24,15 @@ from hil.text import counted, printable
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str = "") -> str:
-    """`align` has an "r" for each column that is set to the right. No cell is ever cut."""
-    cells = [[printable(text).replace("\n", " ") for text in row] for row in (headings, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-
-    def padded(text: str, width: int, side: str) -> str:
-        space = " " * (width - cell_len(text))
-        return space + text if side == "r" else text + space
-
-    sides = align.ljust(len(headings))
-    return "\n".join("  ".join(map(padded, row, widths, sides)).rstrip() for row in cells)
+    """Lay rows out with no cell cut. `align` has an "r" for each column that is set right."""
+    grid = Table.grid(padding=(0, 2))
+    for side in align.ljust(len(headings)):
+        grid.add_column(justify="right" if side == "r" else "left", no_wrap=True)
+    for row in (headings, *rows):
+        grid.add_row(*(Text(printable(text).replace("\n", " ")) for text in row))
+    text = io.StringIO()
+    Console(file=text, width=sys.maxsize, color_system=None).print(grid)
+    return "\n".join(map(str.rstrip, text.getvalue().splitlines()))
 
 
 def _row(result: Result) -> list[str]:
@@ -38,7 +42,6 @@ def _row(result: Result) -> list[str]:
 
 
 def results_tables(results: Sequence[Result]) -> str:
-    """One table for each board and runtime."""
     groups: dict[str, list[Result]] = {}
     for result in results:
         groups.setdefault(f"{result.label} ({result.runtime})", []).append(result)
@@ -47,12 +50,12 @@ def results_tables(results: Sequence[Result]) -> str:
         units = [result.measurement.unit for result in group if result.measurement]
         headings = ["benchmark", *(metric.noun for metric in Metric), "verdict"]
         caption = f"{title}: latency in {units[0]}, sizes in bytes" if units else title
-        blocks.append(f"{caption}\n{table(headings, map(_row, group), 'lrrrrrr')}")
+        blocks.append(f"{caption}\n{table(headings, map(_row, group), 'l' + 'r' * len(Metric))}")
     return "\n\n".join(blocks)
 
 
 def builtin_note(measurements: Iterable[Measurement]) -> list[str]:
-    """Cycles from silicon are easily taken for what the product would give."""
+    """Warn that the builtin kernels' cycles are not those of what a team would ship."""
     return list(dict.fromkeys(filter(None, map(caveat, measurements))))
 
 
@@ -73,7 +76,7 @@ def changes_text(title: str, changes: Sequence[Change]) -> str:
 
 
 def advice(results: Sequence[Result], arguments: Sequence[str]) -> list[str]:
-    """What the tables leave the reader to do. `arguments` selected the run on the command line."""
+    """Say what the tables leave the reader to do. `arguments` selected the run."""
     lines = [
         result.message(verdict)
         for result in results
@@ -116,7 +119,6 @@ def _interval(measurement: Measurement) -> str:
 
 
 def measurement_text(measurement: Measurement) -> str:
-    """One measurement in full, for `hil run`."""
     m, latency = measurement, measurement.latency
     time = f", {m.milliseconds:.3f} ms" if m.milliseconds else ""
     spread = f"median of {len(latency.runs)}; {latency.min:,} to {latency.max:,}"
@@ -125,15 +127,8 @@ def measurement_text(measurement: Measurement) -> str:
     figures = {
         "latency": f"{latency.median:,} {m.unit}{time} ({spread})",
         "set-up": DASH if m.setup_ticks is None else f"{m.setup_ticks:,} {m.unit}",
-        **{
-            name: DASH if size is None else f"{size:,} bytes"
-            for name, size in (
-                ("arena", m.arena_bytes),
-                ("stack", m.stack_bytes),
-                ("flash", m.flash_bytes),
-                ("RAM", m.ram_bytes),
-            )
-        },
+        **{x.noun: f"{size:,} {x.row.unit}" for x in PLAIN if (size := x.figure(m)) is not None},
+        "stack": DASH if m.stack_bytes is None else f"{m.stack_bytes:,} bytes",
         "samples": f"{len(m.samples):,}",
         "accuracy": show(Metric.ACCURACY, m.accuracy) + _interval(m),
         **{k: show(Metric.ACCURACY, s.value, s.is_share) for k, s in m.scores.items()},
@@ -159,9 +154,8 @@ def measurement_text(measurement: Measurement) -> str:
 
 
 def frame_table(frame: pd.DataFrame) -> str:
-    """A log's figures."""
-    rows = [
-        (kind, name, DASH if math.isnan(value) else f"{value:,.12g}", unit, str(iterations))
-        for kind, name, value, unit, iterations in frame.iloc[:, :5].itertuples(index=False)
-    ]
-    return table(list(frame.columns[:5]), rows, "llrlr")
+    """Lay out a log's figures. There may be a million, which is too many for Rich."""
+    values = frame["value"].map("{:,.12g}".format, na_action="ignore").fillna(DASH)
+    cells = frame.iloc[:, :5].assign(value=values).astype(str).map(printable)
+    left = {key: f"{{:<{cells[key].str.len().max()}}}".format for key in ("kind", "name", "unit")}
+    return cells.to_string(index=False, formatters=cast(Any, left), justify="left")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hil.gate import causes
 from hil.gate.baseline import Baseline
-from hil.gate.verdict import Metric
+from hil.gate.metrics import Metric
 from hil.measurement import Measurement
 from hil.report import figures
 from hil.store.history import SERIES, History
@@ -17,7 +17,7 @@ from hil.store.run import RunHeader
 from hil.store.trends import MAX_POINTS, Trend, trend
 
 MAX_EXPLAINED = 20
-"""Steps on a page. To name the cause of one, two whole records are read."""
+"""How many steps a page explains. To name the cause of one, two whole records are read."""
 MAX_STEPS = 3
 
 
@@ -28,7 +28,6 @@ class Timeline:
     remarks: dict[Metric, list[str]] = field(default_factory=dict)
     since: dict[Metric, str] = field(default_factory=dict)
     bisect: list[str] = field(default_factory=list)
-    """Commands."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -38,8 +37,6 @@ def run_name(run: RunHeader) -> str:
 
 
 class Timelines:
-    """Ask for the most urgent result first."""
-
     def __init__(self, history: History) -> None:
         self._history, self._frame = history, history.frame
         self._headers = dict(history.headers)
@@ -93,8 +90,8 @@ def _causes(
 ) -> list[str]:
     if not (old and new and change):
         return []
-    before, explain = Baseline.of(old), causes.BY_METRIC.get(metric)
-    places = explain(before, new, change)[:1] if explain else []
+    before = Baseline.of(old)
+    places = metric.row.causes(before, new, change)[:1]
     return places + [f"changed: {what}" for what in causes.what_changed(before, new)]
 
 

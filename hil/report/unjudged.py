@@ -10,9 +10,7 @@ from hil.store.result import Result
 
 class Listing(NamedTuple):
     gaps: list[str]
-    """Those that fail a run under --hil-strict."""
     notes: list[str]
-    """Those that the user asked for."""
 
 
 def listing(results: Iterable[Result], of_runs: Iterable[Unjudged]) -> Listing:

@@ -3,18 +3,24 @@
 import os
 from pathlib import Path
 
+from hil.config.benchmark import (
+    FILE_NAME,
+    Benchmark,
+    baseline_path,
+    definition_file,
+    load_benchmark,
+)
 from hil.errors import InputError
 from hil.gate.judge import judge
 from hil.gate.review import Change
-from hil.store.baselines import add_expected, baseline_path, baseline_to_replace, replacement
+from hil.models.table import load_model
+from hil.store.baselines import add_expected, baseline_to_replace, replacement
 from hil.store.result import Result
 from hil.store.stored import write_stored
-from hil.workload.benchmark import FILE_NAME, Benchmark, definition_file, load_benchmark
-from hil.workload.model import load_model
 
 
 def benchmark_of(result: Result, root: Path) -> Benchmark | None:
-    """A record comes from elsewhere, so its folder counts only inside the project."""
+    """Load a result's benchmark. A record comes from elsewhere, so it must be in the project."""
     folder = Path(os.path.normpath(root / result.folder))
     is_here = folder.is_relative_to(root) and definition_file(folder).is_file()
     return load_benchmark(folder) if is_here else None

@@ -23,16 +23,12 @@ class Expected(Schema):
     """The digest of the outputs, by the digest of the inputs."""
 
 
-def baseline_path(benchmark: Path, label: str, runtime: str) -> Path:
-    return benchmark / "baselines" / f"{label}.{runtime}.json"
-
-
 def read_baseline(path: Path) -> Baseline | None:
     return read_stored(path, Baseline) if path.exists() else None
 
 
 def baseline_to_replace(path: Path) -> Baseline | None:
-    """A damaged file may be written over, but not one from a later release."""
+    """Read a baseline that is to be replaced. It may be damaged, but not from a later release."""
     try:
         return read_baseline(path)
     except NewerFormatError:

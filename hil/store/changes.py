@@ -12,7 +12,6 @@ _STEP_SIGMAS = 4
 _DRIFT_WINDOWS = (30, 1000)
 _DRIFT_POINTS = 6
 _DRIFT_SHARE = 0.2
-"""Of the tolerance."""
 _DRIFT_CHANCE = 0.005
 
 
@@ -22,12 +21,12 @@ def _without_spikes(values: Floats) -> Floats:
 
 
 def _noise(values: Floats) -> float:
-    """The standard deviation, from the median difference of neighbours, which steps leave alone."""
+    """Estimate the standard deviation from neighbours' differences, which steps leave alone."""
     return float(np.median(np.abs(np.diff(values)))) / 0.954
 
 
 def change_points(values: Floats) -> list[int]:
-    """Where a level begins that lasts for two points or more (PELT, by ruptures)."""
+    """Find where a level begins that lasts for two points or more (PELT, by ruptures)."""
     if len(values) < 4 or not np.ptp(smooth := _without_spikes(values)):
         return []
     from ruptures import KernelCPD
@@ -46,7 +45,7 @@ def change_points(values: Floats) -> list[int]:
 
 
 def drift(values: Floats, allowance: float) -> tuple[float, int] | None:
-    """How far the latest figures have crept up, and over how many (Mann-Kendall, by SciPy)."""
+    """Find how far the latest figures have crept up, and over how many (Mann-Kendall)."""
     for recent in (values[-count:] for count in _DRIFT_WINDOWS if len(values) >= _DRIFT_POINTS):
         end = max(len(recent) // 10, _NEIGHBOURS)
         rise = float(np.median(recent[-end:]) - np.median(recent[:end]))

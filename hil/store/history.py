@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from hil.errors import InputError
-from hil.gate.verdict import Metric
+from hil.gate.metrics import Metric
 from hil.store.record import FILE_NAME, read_run, read_summary
 from hil.store.run import Run, RunHeader
 from hil.store.summary import Row, Summary
@@ -64,18 +64,17 @@ class History:
                 continue
             if summary.id not in self._folders:
                 self._folders[summary.id] = folder
-                headers.append(summary.model_copy(update={"rows": ()}))
+                headers.append(summary.changed(rows=()))
                 rows += _rows(summary)
         headers.sort(key=lambda header: (header.started, header.id))
         self.headers: dict[str, RunHeader] = {header.id: header for header in headers}
-        """The oldest first."""
         frame = pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_NUMBERS, float))
         frame["started"] = pd.to_datetime(frame["started"], utc=True)
         self.frame = frame.sort_values(["started", "run"], kind="stable", ignore_index=True)
         """A row for each result, the oldest first."""
 
     def load(self, run_id: str) -> Run | None:
-        """The whole record. One that proves to be damaged leaves the history."""
+        """Return the whole record. One that proves to be damaged leaves the history."""
         if run_id not in self._loaded and run_id in self.headers:
             try:
                 self._loaded[run_id] = read_run(self._folders[run_id])
@@ -86,7 +85,7 @@ class History:
         return self._loaded.get(run_id)
 
     def find(self, name: str) -> list[str]:
-        """The runs that `name` stands for: "latest", a batch, an id, or its start or its end."""
+        """Find the runs that `name` stands for: "latest", a batch, or an id or its ends."""
         ids = list(self.headers)
         if name == "latest" and ids and not (name := self.headers[ids[-1]].batch):
             return ids[-1:]
@@ -100,7 +99,7 @@ class History:
         return found
 
     def require(self, name: str) -> list[Run]:
-        """The runs that `name` stands for. It may also be the path of a record, or of several."""
+        """Load the runs that `name` stands for. It may also be the path of records."""
         if name and Path(name).exists():
             source = History([Path(name)])
             ids, complaints = list(source.headers), source.damaged

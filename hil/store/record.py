@@ -6,12 +6,12 @@ import shutil
 from pathlib import Path
 
 from hil.errors import FarmError, InputError
-from hil.files import read_bytes, write_atomically
 from hil.logs.records import MAX_LOG_BYTES
 from hil.store.result import Result
 from hil.store.run import Run
 from hil.store.stored import MAX_STORED_BYTES, read_stored, write_stored
 from hil.store.summary import Summary
+from hil.system.files import read_bytes, write_atomically
 
 FILE_NAME = "run.json"
 SUMMARY_NAME = "summary.json"
@@ -23,7 +23,7 @@ def log_name(position: int, result: Result) -> str:
 
 
 def write_run(run: Run, runs: Path) -> Path:
-    """The folder appears whole or not at all."""
+    """Write a run's record. Its folder appears whole or not at all."""
     partial = runs / f".{run.id}.partial"
     try:
         write_stored(partial / FILE_NAME, run)
@@ -40,19 +40,19 @@ def write_run(run: Run, runs: Path) -> Path:
 
 
 def read_run(folder: Path | str) -> Run:
-    """A stored run, with its serial logs."""
+    """Read a stored run, with its serial logs."""
     run = read_stored(Path(folder, FILE_NAME), Run)
     results = []
     for position, result in enumerate(run.results):
         path = Path(folder, log_name(position, result))
         log = {"serial_log": read_bytes(path, MAX_LOG_BYTES) if path.is_file() else b""}
-        measurement = result.measurement and result.measurement.model_copy(update=log)
-        results.append(result.model_copy(update={**log, "measurement": measurement}))
-    return run.model_copy(update={"results": tuple(results)})
+        measurement = result.measurement and result.measurement.changed(**log)
+        results.append(result.changed(**log, measurement=measurement))
+    return run.changed(results=tuple(results))
 
 
 def read_summary(folder: Path) -> Summary:
-    """The stored one, if run.json is still the size that it was. Raises InputError."""
+    """Return the stored one, if run.json is still the size that it was. Raises InputError."""
     with contextlib.suppress(OSError, InputError, ValueError):
         summary = Summary.model_validate_json(read_bytes(folder / SUMMARY_NAME, MAX_STORED_BYTES))
         if summary.record_bytes == (folder / FILE_NAME).stat().st_size:

@@ -7,8 +7,9 @@ import pydantic
 
 from hil.gate.baseline import Baseline
 from hil.gate.comparison import NO_BASELINE
+from hil.gate.metrics import Metric
 from hil.gate.review import Change
-from hil.gate.verdict import Metric, Status, Unjudged, Verdict
+from hil.gate.verdict import Status, Unjudged, Verdict
 from hil.measurement import Measurement, SampleResult
 from hil.schema import Name, Schema
 from hil.text import printable
@@ -18,7 +19,6 @@ class Blame(enum.StrEnum):
     SUBJECT = "subject"
     """The firmware or the model: the tests fail."""
     FARM = "farm"
-    """The tests end in an error."""
     INPUT = "input"
     """A file of the user's: the tests end in an error."""
 
@@ -43,11 +43,9 @@ class Result(Schema):
     baseline: Baseline | None = None
     verdicts: dict[Metric, Verdict] = {}
     failure: Failure | None = None
-    """Why there are no verdicts."""
     recorded: bool = False
     """Whether this run made it the baseline."""
     changes: tuple[Change, ...] = ()
-    """If so, its figures beside those of the baseline that it replaced."""
     refusal: str = ""
     """Why it was not recorded, if that was asked for."""
     device: str = ""
@@ -59,7 +57,7 @@ class Result(Schema):
     """Some of the samples that flipped, as the model saw them: PNG in base64, by name."""
     expected: dict[str, str] = {}
     """What the wheel gave that expected.json lacks, for `hil accept`."""
-    serial_log: bytes = pydantic.Field(b"", exclude=True, repr=False)
+    serial_log: bytes = pydantic.Field(default=b"", exclude=True, repr=False)
 
     @property
     def label(self) -> str:
@@ -75,13 +73,11 @@ class Result(Schema):
 
     @property
     def status(self) -> Status | None:
-        """The worst verdict's."""
         statuses = {verdict.status for verdict in self.verdicts.values()}
         return next((status for status in Status if status in statuses), None)
 
     @property
     def outcome(self) -> str:
-        """The result in a word or two."""
         if self.failure:
             return "failed" if self.failure.blame is Blame.SUBJECT else "error"
         if self.refusal:
@@ -90,7 +86,7 @@ class Result(Schema):
 
     @property
     def unjudged(self) -> list[Unjudged]:
-        """All that its verdicts could not judge. A record of format 1 has only their summaries."""
+        """List what was not judged. A record of format 1 has only the verdicts' summaries."""
         gaps: list[Unjudged] = []
         for verdict in self.verdicts.values():
             gaps += verdict.unjudged
@@ -112,7 +108,6 @@ class Result(Schema):
 
     @property
     def selection(self) -> tuple[str, ...]:
-        """What selects its board and runtime on hil's command line."""
         return self.arguments[:-2]
 
     def failure_message(self) -> str:
@@ -122,14 +117,14 @@ class Result(Schema):
 
     @property
     def flipped(self) -> list[SampleResult]:
-        """The samples that are right in only one of it and its baseline, the wrong ones first."""
+        """List the samples that have flipped since the baseline, the wrong ones first."""
         if not (self.baseline and self.measurement):
             return []
         pairing = self.baseline.pair(self.measurement)
         return pairing.now_wrong + pairing.now_right
 
     def message(self, verdict: Verdict) -> str:
-        """A verdict with its causes and what to do next."""
+        """Describe a verdict, with its causes and what to do next."""
         lines = [f"{self.title}: {verdict.summary}", *verdict.details]
         gaps = [gap for gap in verdict.unjudged if not gap.asked and gap.reason != NO_BASELINE]
         lines += [f"not judged: {gap}" for gap in gaps if gap.reason not in verdict.summary]

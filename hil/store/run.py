@@ -11,10 +11,10 @@ from typing import Literal, Self
 
 import pydantic
 
-from hil import process
 from hil.gate.verdict import Unjudged
 from hil.schema import Name, Schema
 from hil.store.result import Result
+from hil.system import process
 
 
 class RunHeader(Schema):
@@ -52,7 +52,7 @@ class Run(RunHeader):
         notes: Sequence[str] = (),
         unjudged: Sequence[Unjudged] = (),
     ) -> Self:
-        """A run that ends now, in the project at `root`."""
+        """Make the record of a run that ends now, in the project at `root`."""
         return cls(
             id=f"{started.astimezone(datetime.UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}",
             started=started,

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hil.errors import InputError
-from hil.files import read_text, write_atomically
 from hil.schema import Schema
+from hil.system.files import read_text, write_atomically
 
 MAX_STORED_BYTES = 512 << 20
 
@@ -19,7 +19,7 @@ class NewerFormatError(InputError):
 
 
 def _table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """JSON would quietly keep the last of two values, where a merge has kept both sides."""
+    """Refuse a key that a merge has kept twice, of which JSON would quietly take the last."""
     if len(table := dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"the key {json.dumps(key)} is there twice")
@@ -38,7 +38,6 @@ def read_stored(path: Path, schema: type[Stored]) -> Stored:
 
 
 def _entry(value: Any) -> str:
-    """A table or a list with one line for each of its items."""
     if isinstance(value, dict) and value:
         items = [f"{json.dumps(key)}: {json.dumps(item)}" for key, item in sorted(value.items())]
         return "{\n    " + ",\n    ".join(items) + "\n  }"
@@ -48,7 +47,7 @@ def _entry(value: Any) -> str:
 
 
 def write_stored(path: Path, content: Schema) -> None:
-    """The fields keep the schema's order, and the keys of each table are sorted."""
+    """Write a file with its fields in the schema's order, and the keys of each table sorted."""
     data = content.model_dump(mode="json")
     lines = ",\n".join(f'  "{key}": {_entry(value)}' for key, value in data.items())
     write_atomically(path, f"{{\n{lines}\n}}\n".encode())

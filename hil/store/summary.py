@@ -2,7 +2,8 @@
 
 from typing import Self
 
-from hil.gate.verdict import Metric, Status
+from hil.gate.metrics import Metric
+from hil.gate.verdict import Status
 from hil.schema import Schema
 from hil.store.result import Result
 from hil.store.run import Run, RunHeader
@@ -13,7 +14,7 @@ Figure = tuple[float | None, float | None, float | None, Status]
 
 class Row(Schema):
     board: str
-    """With "-virtual" for a twin."""
+    """The board's name, with "-virtual" for a twin."""
     runtime: str
     benchmark: str
     device: str
@@ -23,7 +24,7 @@ class Row(Schema):
     clock_hz: int | None = None
     samples: int = 0
     score: str = ""
-    """Which one the figure for accuracy is, if not the share of samples that are right."""
+    """The name of the score, unless accuracy is the share of samples that are right."""
     figures: dict[Metric, Figure] = {}
 
     @classmethod

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hil.gate.verdict import Metric, Status
+from hil.gate.metrics import Metric
+from hil.gate.verdict import Status
 from hil.store.changes import Floats, change_points, drift
 
 MAX_POINTS = 1000
-_LIKE_FOR_LIKE = {Metric.LATENCY: ["unit", "clock_hz"], Metric.ACCURACY: ["samples", "score"]}
 
 
 @dataclass(frozen=True)
@@ -21,22 +21,21 @@ class Trend:
     baselines: Floats
     allowances: Floats
     accepted: list[int]
-    """Where the baseline changed."""
     steps: list[tuple[int, int]]
     """The last position of each level, and the first of the next."""
     drift: tuple[float, int] | None
     """A change for the worse inside the tolerance, and how many runs it took."""
     red_since: tuple[int | None, int] | None
-    """If it ends in regressions: the last good position, and the first bad one."""
+    """The last good position and the first bad one, if the series ends in regressions."""
     lost: int | None = None
     """The position of an improvement that was never accepted, and has been lost since."""
 
 
 def trend(series: pd.DataFrame, metric: Metric, more_is_better: bool = False) -> Trend | None:
-    """`series` has rows of the history's frame, and ends with the result at hand."""
+    """Follow a metric through rows of the history, the last of which is the result at hand."""
     figures = [series[metric + part].to_numpy() for part in ("", "_baseline", "_tolerance")]
     is_alike = ~np.isnan(figures[0])
-    for column in _LIKE_FOR_LIKE.get(metric, ()):
+    for column in metric.row.alike_in:
         codes, _ = pd.factorize(series[column])
         is_alike &= codes == codes[-1]
     values, baselines, allowances = (np.where(is_alike, column, np.nan) for column in figures)

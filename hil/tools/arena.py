@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from hil.build.image import build_image
-from hil.device.channel import DeviceResetError
+from hil.devices.protocols.boot import boot
+from hil.devices.protocols.channel import DeviceResetError
+from hil.engines.table import build_image
 from hil.errors import NoAnswerError, SubjectError
-from hil.farm.boot import boot
-from hil.farm.devices import Farm
+from hil.farm.pool import Farm
 from hil.logs.harness import parse_harness_log
-from hil.progress import Progress
-from hil.project import Target
-from hil.workload.model import Model
-from hil.workload.seeded import seeded_input
+from hil.models.model import Model
+from hil.models.seeded import seeded_input
+from hil.system.progress import Progress
+from hil.targets.target import Target
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class ArenaSize:
 
 
 def smallest_arena(farm: Farm, model: Model, target: Target, progress: Progress) -> ArenaSize:
-    """A size works if set-up and an inference do, with the outputs of the largest arena."""
+    """Search for the smallest arena in which set-up and an inference give the right outputs."""
     farm.check(target)
     image, content = build_image(model, target, progress), seeded_input(model, 0)
     with farm.lease(target) as device:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hil import process
 from hil.errors import FarmError, InputError
 from hil.gate.verdict import Status, Verdict
+from hil.system import process
 from hil.tools.bisect_fork import check_that_it_moves, copy_surroundings
 from hil.tools.bisect_step import MARK, Question, Search, git, submodules
 
@@ -17,11 +17,9 @@ from hil.tools.bisect_step import MARK, Question, Search, git, submodules
 @dataclass(frozen=True)
 class Finding:
     commits: Sequence[str]
-    """As git shows them in one line. There are several if some could not be measured."""
+    """The suspects, in git's one-line form. There are several if some could not be measured."""
     step: Verdict
-    """Of the first bad commit, against the good one before it."""
     whole: Verdict
-    """Of BAD, against GOOD."""
 
 
 def _commit(checkout: Path, name: str) -> str:
@@ -31,9 +29,9 @@ def _commit(checkout: Path, name: str) -> str:
 
 
 def _lay_out(search: Search, is_fork: bool) -> Search:
-    """Unlike `git worktree`, a clone leaves nothing in the user's repository, even when killed."""
+    """Clone the repository. Unlike a worktree, a clone leaves nothing in the user's own."""
     if is_fork:
-        search = search.model_copy(update={"variables": copy_surroundings(search)})
+        search = search.changed(variables=copy_surroundings(search))
     else:
         git(search.checkout, "clone", "--shared", "--no-checkout", ".", str(search.tree))
     for name, folder in submodules(search.checkout).items():
@@ -66,7 +64,7 @@ def bisect(
     say: Callable[[str], None],
     repository: Path | None = None,
 ) -> Finding:
-    """A commit is bad if the gate would fail it with `good` as its baseline.
+    """Find the first commit that the gate would fail with `good` as its baseline.
 
     With `repository`, the commits are that one's, and the project stays as it is now.
     """
@@ -105,6 +103,6 @@ def bisect(
 
 
 def _suspects(search: Search) -> list[str]:
-    """The commits that are not known to be good, up to the earliest bad one, which comes first."""
+    """List the earliest bad commit, and those before it that are not known to be good."""
     limits = ["refs/bisect/bad", "--not", "--glob=refs/bisect/good-*"]
     return git(search.tree, "rev-list", "--topo-order", *limits).split()

@@ -3,24 +3,14 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
-from hil import process
+from hil.config.benchmark import load_benchmark
+from hil.config.project import Project
+from hil.engines.table import engine_of
 from hil.errors import FarmError, InputError
-from hil.project import Project
+from hil.system import process
 from hil.tools.bisect_step import Search, git, submodules
-from hil.workload.benchmark import load_benchmark
-
-_VARIABLES = ("HIL_TFLM_LIB", "HIL_TFLM_ROOT")
-
-
-def _engine_paths(search: Search) -> Iterator[Path]:
-    board, name = (str(search.question.options[key] or "") for key in ("board", "runtime"))
-    runtime = Project.find(search.root).target(board, name).runtime
-    yield from filter(None, (runtime.tflm_root, runtime.component_root, runtime.esp_nn_root))
-    if not runtime.tflm_root and os.environ.get("HIL_TFLM_ROOT"):
-        yield Path(os.environ["HIL_TFLM_ROOT"]).expanduser()
 
 
 def copy_surroundings(search: Search) -> dict[str, str]:
@@ -31,7 +21,9 @@ def copy_surroundings(search: Search) -> dict[str, str]:
     """
     top = process.git(search.root, "rev-parse", "--show-toplevel")
     wanted = {Path(top or search.root), search.checkout}
-    wanted |= {path.resolve() for path in _engine_paths(search) if path.is_dir()}
+    board, name = (str(search.question.options[key] or "") for key in ("board", "runtime"))
+    engine = engine_of(runtime := Project.find(search.root).target(board, name).runtime)
+    wanted |= {path.resolve() for path in engine.folders(runtime) if path.is_dir()}
     trees = [
         tree for tree in wanted if not any(tree != w and tree.is_relative_to(w) for w in wanted)
     ]
@@ -85,7 +77,9 @@ def copy_surroundings(search: Search) -> dict[str, str]:
         settings.unlink()
         settings.write_text(moved(text), encoding="utf-8")
     given = {
-        name: Path(os.environ[name]).expanduser() for name in _VARIABLES if os.environ.get(name)
+        name: Path(os.environ[name]).expanduser()
+        for name in engine.variables
+        if os.environ.get(name)
     }
     return {name: moved(str(path.resolve())) for name, path in given.items()}
 

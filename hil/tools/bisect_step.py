@@ -5,16 +5,17 @@ import os
 import sys
 from pathlib import Path
 
-from hil import process
+from hil.config.benchmark import ASSET_PREFIX, load_benchmark
 from hil.errors import FarmError, HilError, InputError, SubjectError
 from hil.gate.judge import judge_against
-from hil.gate.verdict import Metric, Status, Verdict
-from hil.paths import SHIPPED, asset_folder, cache_folder
+from hil.gate.metrics import Metric
+from hil.gate.verdict import Status, Verdict
 from hil.report.figures import show
 from hil.schema import Schema
 from hil.store.result import Blame, Result
+from hil.system import process
+from hil.system.paths import SHIPPED, asset_folder, cache_folder
 from hil.text import printable
-from hil.workload.benchmark import ASSET_PREFIX, load_benchmark
 
 MARK = "hil: "
 TIMEOUT = 6 * 3600
@@ -49,7 +50,6 @@ class Question(Schema):
     """Its folder in the user's checkout, whose tolerances hold for every commit."""
     metric: Metric
     options: dict[str, str | int | bool | list[str] | None]
-    """Those of `hil.run_benchmark`."""
     build: tuple[str, ...] = ()
     """A command to run at each commit, before it is measured."""
 
@@ -59,7 +59,6 @@ class Search(Schema):
     checkout: Path
     """The repository that is walked."""
     root: Path
-    """The project's."""
     folder: Path
     good: str
     variables: dict[str, str] = {}
@@ -70,7 +69,7 @@ class Search(Schema):
         return self.mirrored(self.checkout)
 
     def mirrored(self, path: Path) -> Path:
-        """The whole path is kept, so that one which leads out of the tree stays in the folder."""
+        """Return a path's place in the copy. It is kept whole, so that `..` stays in the folder."""
         return self.folder / "root" / path.relative_to(path.anchor)
 
     def _file(self, commit: str) -> Path:
@@ -142,7 +141,7 @@ class Search(Schema):
         verdict = judge_against(now, before, tuning.tolerance)[self.question.metric]
         if verdict.status is Status.NOT_COMPARABLE and verdict.baseline is not None:
             # Data grows over the commits. The samples that both have still say which is bad.
-            return verdict.model_copy(update={"status": Status.PASSED})
+            return verdict.changed(status=Status.PASSED)
         return verdict
 
     def describe(self, commit: str) -> str:

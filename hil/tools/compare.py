@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from hil import process
+from hil.config.project import Project
 from hil.errors import InputError
 from hil.gate.baseline import Baseline
 from hil.gate.judge import judge_against
 from hil.gate.limits import Tolerances
-from hil.project import Project
 from hil.report.overview import Entry
 from hil.store.accept import benchmark_of
 from hil.store.history import SERIES, History
 from hil.store.result import Result
+from hil.system import process
 from hil.text import some_of
 
 KINDS = ("run", "board", "runtime", "toolchain", "commit")
@@ -27,7 +27,6 @@ _PAIRINGS: list[Callable[[Result], object]] = [
 
 
 def _stored(project: Project, history: History, kind: str, name: str) -> list[Entry]:
-    """The latest measurement of each benchmark on each board that fits."""
     if kind == "run":
         runs = history.require(name) if history.find(name) or _is_record(name) else []
         latest = {r.title: Entry(r, run) for run in runs for r in run.results if r.verdicts}
@@ -80,7 +79,7 @@ def compare(
     names: Sequence[str],
     is_wanted: Callable[[Result], bool] = lambda result: True,
 ) -> tuple[list[tuple[Result, Entry]], list[str]]:
-    """Each result of the first side with the second's, judged against it, and those left over."""
+    """Judge the second side's results against the first's, and list those left over."""
     sides = [[e for e in _side(project, history, name) if is_wanted(e.result)] for name in names]
     pairs = []
     for key in _PAIRINGS:
@@ -113,5 +112,5 @@ def _judged(project: Project, before: Result, entry: Entry) -> Entry:
         "recorded": False,
         "refusal": "",
     }
-    run = entry.run.model_copy(update={"passed": True, "strict": False})
-    return Entry(result.model_copy(update=changes), run)
+    run = entry.run.changed(passed=True, strict=False)
+    return Entry(result.changed(**changes), run)

@@ -8,20 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from hil import process
-from hil.device.host import has_wheel
+from hil.config.benchmark import Benchmark
+from hil.config.job import Job
+from hil.config.project import Project
+from hil.devices.emulators.host import has_wheel
 from hil.errors import InputError, SubjectError
-from hil.farm.devices import Farm
-from hil.farm.job import Job
-from hil.farm.measure import measure
-from hil.farm.samples import prepare_samples
-from hil.files import write_atomically
+from hil.farm.pool import Farm
+from hil.measure.flow import measure
+from hil.measure.samples import prepare_samples
 from hil.measurement import Measurement
-from hil.progress import Progress
-from hil.project import Project
+from hil.models.table import load_model
+from hil.system import process
+from hil.system.files import write_atomically
+from hil.system.progress import Progress
 from hil.tools import SCALES_ITSELF
-from hil.workload.benchmark import Benchmark
-from hil.workload.model import load_model
 
 CALIBRATION_SAMPLES = 500
 TIMEOUT = 3600
@@ -32,7 +32,6 @@ class Converted:
     path: Path
     measurement: Measurement | None
     note: str = ""
-    """Why it is not scored."""
 
 
 def _run(source: Path, result: Path, *calibration: str | Path) -> str:
@@ -56,7 +55,7 @@ def _check(source: Path) -> None:
 
 
 def _with(benchmark: Benchmark, **changes: object) -> Benchmark:
-    return replace(benchmark, definition=benchmark.definition.model_copy(update=changes))
+    return replace(benchmark, definition=benchmark.definition.changed(**changes))
 
 
 def _scored(benchmark: Benchmark, path: Path, count: int | None, progress: Progress) -> Converted:
@@ -73,7 +72,7 @@ def _scored(benchmark: Benchmark, path: Path, count: int | None, progress: Progr
 def convert(
     source: Path, folder: Path, benchmark: Benchmark, count: int | None, progress: Progress
 ) -> list[Converted]:
-    """With no data in `benchmark`, the ranges are those of quantisation-aware training."""
+    """Convert a model. With no data, the ranges are those of quantisation-aware training."""
     _check(source)
     paths = [folder / f"{source.absolute().stem}_{kind}.tflite" for kind in ("float", "int8")]
     with tempfile.TemporaryDirectory(prefix="hil-") as name:
@@ -83,9 +82,7 @@ def convert(
         if SCALES_ITSELF in said and not preprocess.model_dump(
             include={"mean", "scale", "values"}, exclude_none=True
         ):
-            benchmark = _with(
-                benchmark, preprocess=preprocess.model_copy(update={"values": "real"})
-            )
+            benchmark = _with(benchmark, preprocess=preprocess.changed(values="real"))
         if benchmark.definition.data:
             model = replace(load_model(plain), path=source)
             samples = prepare_samples(benchmark, model, CALIBRATION_SAMPLES, progress).samples

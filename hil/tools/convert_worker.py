@@ -23,7 +23,7 @@ def _scales_itself(model: Any) -> bool:
 
 
 def _converter(path: Path) -> Any:
-    """With a batch of one: a free batch size brings operators that work shapes out at run time."""
+    """Make a converter for a batch of one, as a free batch size needs shapes at run time."""
     if path.is_dir():
         saved = tf.saved_model.load(str(path))
         signature = saved.signatures["serving_default"]
@@ -42,7 +42,7 @@ def _converter(path: Path) -> Any:
 
 
 def _samples(plain: bytes, path: str) -> Iterator[list[Any]]:
-    """Each row of the file holds the inputs one after another, in the plain model's order."""
+    """Yield each row of the file as the inputs, in the plain model's order."""
     interpreter = tf.lite.Interpreter(model_content=plain)
     details = interpreter.get_input_details()
     sizes = [int(np.prod(detail["shape"])) for detail in details]

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from hil.build.image import build_image
-from hil.device.harness import Harness
-from hil.farm.boot import boot
-from hil.farm.devices import Farm
-from hil.farm.reference import first_differing_layer, output_difference
-from hil.farm.samples import prepare_samples
-from hil.progress import Progress
-from hil.project import Target
-from hil.workload.benchmark import Benchmark
-from hil.workload.dataset import Sample
-from hil.workload.model import load_model
+from hil.config.benchmark import Benchmark
+from hil.data.dataset import Sample
+from hil.devices.protocols.boot import boot
+from hil.devices.protocols.harness import Harness
+from hil.engines.table import build_image
+from hil.farm.pool import Farm
+from hil.measure.reference import first_differing_layer, output_difference
+from hil.measure.samples import prepare_samples
+from hil.models.table import load_model
+from hil.system.progress import Progress
+from hil.targets.target import Target
 
 MAX_TRACED = 10
 
@@ -39,14 +40,17 @@ def _compare(
         if difference := output_difference(ours.image.model, got, want, None):
             differing += 1
             if len(places) < MAX_TRACED:
-                places[sample.name] = first_differing_layer(ours, reference, content) or difference
+                theirs = (
+                    reference.layer_checksums(content, 0),
+                    partial(reference.layer_output, content),
+                )
+                places[sample.name] = first_differing_layer(ours, content, *theirs) or difference
     return Divergence(target, len(samples), differing, places)
 
 
 def diverge(
     farm: Farm, benchmark: Benchmark, targets: Sequence[Target], count: int, progress: Progress
 ) -> list[Divergence]:
-    """Each later target against the first."""
     for target in targets:
         farm.check(target)
     model = load_model(benchmark.model_path)

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from hil.build.image import build_image
-from hil.build.lowering import refusal
-from hil.build.tflm.operators import METHODS
+from hil.engines.table import build_image, engine_of
 from hil.errors import SetUpError, SubjectError
-from hil.project import Target
-from hil.workload.model import Layer, Model, Tensor
+from hil.models.model import Layer, Model, Tensor
+from hil.targets.target import Target
 
 
 def _tensor(tensor: Tensor) -> dict[str, Any]:
@@ -16,14 +14,12 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
 
 
 def _support(model: Model, layer: Layer, target: Target) -> str:
-    if target.runtime.engine == "tflm":
-        return "yes" if layer.op in METHODS else "no"
-    reason = refusal(model, layer)
+    reason = engine_of(target.runtime).refusal(model, layer)
     return "yes" if reason is None else f"not {reason}" if reason else "no"
 
 
 def _fit(model: Model, target: Target) -> tuple[bool | None, str]:
-    """By building the image. TFLM plans its arena only when it runs."""
+    """Say whether the model fits, by building its image. TFLM plans its arena only as it runs."""
     try:
         image = build_image(model, target)
     except SubjectError as error:

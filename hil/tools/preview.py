@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from hil.build.image import build_image
-from hil.farm.boot import boot
-from hil.farm.devices import Farm
-from hil.farm.samples import prepare_samples
-from hil.progress import Progress
-from hil.project import Target
+from hil.config.benchmark import Benchmark
+from hil.data.dataset import Dataset, Sample
+from hil.data.drawing import draw_input
+from hil.data.scores import class_scores, ranking
+from hil.devices.protocols.boot import boot
+from hil.engines.table import build_image
+from hil.farm.pool import Farm
+from hil.measure.samples import prepare_samples
+from hil.models.model import Model
+from hil.models.table import load_model
+from hil.system.progress import Progress
+from hil.targets.target import Target
 from hil.text import printable
-from hil.workload.benchmark import Benchmark
-from hil.workload.dataset import Dataset, Sample
-from hil.workload.drawing import draw_input
-from hil.workload.model import Model, load_model
-from hil.workload.scores import class_scores, ranking
 
 TOP = 5
 _SIDE, _TEXT, _GAP, _COLUMNS, _LINE = 160, 220, 12, 3, 19

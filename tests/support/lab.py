@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 
-from hil import process
+from hil.system import process
 from support.project import wait_until
 
 # labgrid's exporter, with a plain path in place of udev, and with its ser2net kept on loopback.

@@ -8,7 +8,7 @@ import select
 import threading
 import time
 
-from hil.device.link import open_link, pseudo_terminal
+from hil.devices.links.link import open_link, pseudo_terminal
 from hil.logs.records import encode_record, find_records
 
 CLOCK_HZ = 64_000_000

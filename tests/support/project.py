@@ -12,7 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from hil import read_run
-from hil.paths import SHIPPED
+from hil.system.paths import SHIPPED
 
 TIMEOUT = 900
 # Where a test plants what each inference is to do first.

@@ -2,13 +2,13 @@
 
 import datetime
 
+from hil.config.benchmark import Tuning
 from hil.gate.baseline import Baseline
 from hil.gate.judge import judge
 from hil.measurement import Latency, LayerResult, Measurement, SampleResult
 from hil.store.record import write_run
 from hil.store.result import Result
 from hil.store.run import Run
-from hil.workload.benchmark import Tuning
 
 
 def layer(index, op="CONV_2D", ticks=1000, weights=""):

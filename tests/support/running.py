@@ -2,13 +2,13 @@
 
 import contextlib
 
-from hil.build.image import build_image
-from hil.farm.boot import boot
-from hil.farm.devices import Farm
-from hil.paths import SHIPPED
-from hil.project import Project
-from hil.workload.model import load_model
-from hil.workload.seeded import seeded_input
+from hil.config.project import Project
+from hil.devices.protocols.boot import boot
+from hil.engines.table import build_image
+from hil.farm.pool import Farm
+from hil.models.seeded import seeded_input
+from hil.models.table import load_model
+from hil.system.paths import SHIPPED
 from support import layers
 from support.graph import Graph
 

@@ -1,4 +1,4 @@
-// A model as the builtin runtime sees it. hil.build.lowering writes one as constant data.
+// A model as the builtin runtime sees it. hil.engines.builtin writes one as constant data.
 #pragma once
 
 #include "hil/runtime.h"

@@ -1,0 +1,70 @@
+"""Faults planted in the kernels one at a time, under pytest, and then ever smaller slowdowns.
+
+The suites are `keyword` on 24 samples and a synthetic model that has every operator.
+
+python figures/kernel_faults.py
+"""
+
+import math
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import goals
+import scratch
+from hil.gate.metrics import Metric
+from hil.gate.verdict import Status
+from hil.report.figures import change
+from hil.store.result import Result
+from hil.system.paths import SHIPPED
+from models import every_operator
+from planted import FAULTS, Fault, idle
+
+
+def run_with(root: Path, fault: Fault, *options: str) -> tuple[str, tuple[Result, ...]]:
+    path = root / "firmware/runtime/builtin" / fault.file
+    sound = path.read_text()
+    if fault.old not in sound:
+        sys.exit(f"{fault.file} no longer holds {fault.old}")
+    path.write_text(sound.replace(fault.old, fault.new))
+    command = [*scratch.PYTEST, "--hil-strict", "--hil-samples=24", "-v", *options]
+    output = subprocess.run(command, cwd=root, capture_output=True, text=True).stdout
+    path.write_text(sound)
+    return output, scratch.take_results(root)
+
+
+def main() -> None:
+    missed = 0
+    with scratch.project("keyword") as root:
+        shutil.copytree(SHIPPED / "firmware", root / "firmware")
+        (root / "hil.toml").write_text('runtimes.builtin.firmware = "firmware"')
+        scratch.add_model(root, "operators", every_operator(12))
+        run_with(root, Fault("", "pool.c", "", ""), "--update-baselines")
+        for fault in FAULTS:
+            output, results = run_with(root, fault)
+            failed = set(re.findall(rf"FAILED \S+::{fault.test}\[\S+-(\w+)\]", output))
+            # Under --hil-strict a missing baseline fails the test too, which proves nothing.
+            suites = failed & {r.benchmark for r in results if r.status is Status.REGRESSED}
+            is_caught = bool(suites)
+            if fault.test != "test_outputs" and "outputs differ" in output:
+                is_caught = False
+            missed += not is_caught
+            where = f"caught on {', '.join(sorted(suites))}" if is_caught else "MISSED"
+            print(
+                f"{fault.kind} in {fault.file} ({fault.old[:30]}): {fault.test} {where}", flush=True
+            )
+        goals.at_least("faults caught", len(FAULTS) - missed, len(FAULTS))
+        caught = [math.inf]
+        for rounds in (7000, 4000, 3000):
+            _, [result] = run_with(root, idle(rounds), "--hil-benchmark=keyword")
+            verdict = result.verdicts[Metric.LATENCY]
+            print(f"slower by {change(verdict)}: {verdict.status}", *verdict.details[:1])
+            if verdict.status is Status.REGRESSED and verdict.value and verdict.baseline:
+                caught.append(100 * (verdict.value / verdict.baseline - 1))
+        goals.at_most("percent of the smallest slowdown that was caught", min(caught), 0.2)
+
+
+if __name__ == "__main__":
+    goals.run(main)

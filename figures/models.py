@@ -1,0 +1,41 @@
+"""Synthetic models, from the tests' own builder."""
+
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hil.system.paths import SHIPPED
+
+sys.path.append(str(SHIPPED / "tests"))
+_layers, _running, classifiers = (
+    importlib.import_module(f"support.{name}") for name in ("layers", "running", "classifier")
+)
+
+
+def _content(graph: Any) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        graph.save(path := Path(folder, "model.tflite"))
+        return path.read_bytes()
+
+
+def small_model(width: int) -> bytes:
+    """Two convolutions and a dense layer."""
+    return _content(_running.small_graph(width))
+
+
+def every_operator(cases: int) -> bytes:
+    """So many layers of each operator of `builtin`, with random options."""
+    graph = _running.Graph(0)
+    for add in _layers.ALONE.values():
+        for _ in range(cases):
+            add(graph)
+    return _content(graph)
+
+
+def input_only(size: int) -> bytes:
+    """It takes so many bytes, and does next to nothing."""
+    graph = _running.Graph(0)
+    _layers.dense(graph, graph.input([1, size]), units=2)
+    return _content(graph)

@@ -1,0 +1,44 @@
+"""A project in a temporary folder."""
+
+import contextlib
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from hil import read_run
+from hil.store.result import Result
+from hil.system.paths import SHIPPED
+from hil.tools import scaffold
+
+PYTEST = (sys.executable, "-m", "pytest", "-pno:labgrid", "-pno:hypothesispytest")
+"""Without the plugins that only hil's own tests need."""
+
+
+@contextlib.contextmanager
+def project(*suites: str) -> Iterator[Path]:
+    """With these shipped benchmarks and their baselines."""
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        list(scaffold.write_missing(root, scaffold.project_files(root)))
+        for suite in suites:
+            shutil.copytree(SHIPPED / "suites" / suite, root / "suites" / suite)
+        yield root
+
+
+def add_model(root: Path, name: str, model: bytes, settings: str = "") -> None:
+    (folder := root / "suites" / name).mkdir(exist_ok=True)
+    (folder / "model.tflite").write_bytes(model)
+    (folder / "benchmark.toml").write_text(f'model = "model.tflite"\n{settings}')
+
+
+def take_results(root: Path) -> tuple[Result, ...]:
+    """Those of the one run, whose record is removed. A result with no verdicts ends the script."""
+    [record] = root.glob("reports/runs/*")
+    results = read_run(record).results
+    shutil.rmtree(record)
+    for result in results:
+        if result.failure:
+            sys.exit(result.failure_message())
+    return results

@@ -1,0 +1,1 @@
+"""Reads benchmark.toml, hil.toml and board.toml, and resolves them into jobs."""

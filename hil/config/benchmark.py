@@ -1,0 +1,194 @@
+"""benchmark.toml."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Annotated, Literal, Self
+
+import pydantic
+
+from hil.config.data import Data, Preprocess, Scoring
+from hil.errors import InputError
+from hil.gate.limits import Budgets, Tolerances
+from hil.logs.patterns import compile_pattern
+from hil.schema import Name, Schema
+from hil.system.files import read_toml
+from hil.system.paths import asset_folder
+
+FILE_NAME = "benchmark.toml"
+ASSET_PREFIX = "assets:"
+
+
+def _checked_pattern(text: str) -> str:
+    try:
+        compile_pattern(text)
+    except InputError as error:
+        raise ValueError(str(error).rstrip(".")) from None
+    return text
+
+
+class FlashFile(Schema):
+    offset: pydantic.NonNegativeInt
+    file: str
+
+
+class OwnFirmware(Schema):
+    """A firmware that hil does not build. In paths and the command, {board} is the board's name."""
+
+    image: str | Annotated[tuple[FlashFile, ...], pydantic.Field(min_length=1)]
+    build: Annotated[tuple[str, ...], pydantic.Field(min_length=1)] | None = None
+    end: Annotated[str, pydantic.Field(min_length=1)]
+    log: Literal["tflm", "mlperf", "edge-impulse", "patterns"] | None = None
+    patterns: tuple[Annotated[str, pydantic.AfterValidator(_checked_pattern)], ...] = ()
+    latency: str | None = None
+    """The name of the run that is gated."""
+    send: str = ""
+    baud: pydantic.PositiveInt = 115_200
+
+
+class Tuning(Schema):
+    """What a benchmark can set for all boards, and again for one."""
+
+    samples: pydantic.PositiveInt | None = None
+    runs: Annotated[int, pydantic.Field(ge=1, le=10_000)] | None = None
+    timeout: Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)] | None = None
+    tolerance: Tolerances = Tolerances.model_construct()
+    budget: Budgets = Budgets.model_construct()
+
+
+class Definition(Tuning):
+    format: Literal[1] = 1
+    description: str = ""
+    model: str = ""
+    firmware: OwnFirmware | None = None
+    data: Data | None = None
+    preprocess: Preprocess = Preprocess.model_construct()
+    score: Scoring = Scoring.model_construct()
+    boards: tuple[Name, ...] | None = None
+    runtimes: tuple[Name, ...] | None = None
+    tags: tuple[str, ...] = ()
+    """What a device of the inventory must have."""
+    virtual: Tuning | None = None
+    board: dict[Name, Tuning] = {}
+
+    @pydantic.model_validator(mode="after")
+    def _has_one_subject(self) -> Self:
+        if not (self.model or self.firmware):
+            raise ValueError("model is missing")
+        if self.firmware and (self.model or self.data):
+            raise ValueError("[firmware] brings its own model and data. Leave those out")
+        return self
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    folder: Path
+    definition: Definition
+    modules: dict[Path, dict[str, ModuleType]] = field(
+        default_factory=dict, compare=False, repr=False
+    )
+    """What its Python files have imported from beside them, by their folder."""
+
+    def resolve(self, reference: str) -> Path:
+        """Return the place of a path that is relative to benchmark.toml or the asset folder."""
+        if reference.startswith(ASSET_PREFIX):
+            return asset_folder() / reference.removeprefix(ASSET_PREFIX)
+        return self.folder / Path(reference).expanduser()
+
+    def is_absent_asset(self, reference: str) -> bool:
+        return reference.startswith(ASSET_PREFIX) and not self.resolve(reference).exists()
+
+    @property
+    def model_path(self) -> Path:
+        return self.resolve(self.definition.model)
+
+    @property
+    def needs_fetching(self) -> bool:
+        front_end = self.definition.preprocess.front_end
+        models = [self.definition.model, *([front_end.model] if front_end else [])]
+        return any(map(self.is_absent_asset, models))
+
+    def runs_on(self, board: str, runtime: str) -> bool:
+        boards, runtimes = self.definition.boards, self.definition.runtimes
+        if self.definition.firmware and board == "host":
+            return False
+        return (boards is None or board in boards) and (runtimes is None or runtime in runtimes)
+
+    def tuning(self, board: str, virtual: bool = False) -> Tuning:
+        """Return the settings, overridden by the board's, all twins' and its twin's in turn."""
+        result = Tuning(**{key: getattr(self.definition, key) for key in Tuning.model_fields})
+        if board == "host":
+            # Limits on time that were written for chips say nothing about this computer.
+            tolerance = result.tolerance.changed(latency=None)
+            budget = result.budget.changed(latency_ms=None)
+            result = result.changed(tolerance=tolerance, budget=budget)
+        tables = [self.definition.board.get(board)]
+        if virtual:
+            tables += [self.definition.virtual, self.definition.board.get(f"{board}-virtual")]
+        for own in filter(None, tables):
+            changes = {key: value for key, value in own if value is not None}
+            changes["tolerance"] = result.tolerance.overridden_by(own.tolerance)
+            changes["budget"] = result.budget.overridden_by(own.budget)
+            result = result.changed(**changes)
+        return result
+
+
+def definition_file(folder: Path) -> Path:
+    """Return the folder's benchmark.toml in whatever letter case it has, or where it would be."""
+    found = sorted(path for path in folder.glob("*.[tT]*") if path.name.lower() == FILE_NAME)
+    if len(found) > 1:
+        raise InputError(f"{folder}: it has both {found[0].name} and {found[1].name}. Remove one.")
+    return found[0] if found else folder / FILE_NAME
+
+
+def baseline_path(benchmark: Path, label: str, runtime: str) -> Path:
+    return benchmark / "baselines" / f"{label}.{runtime}.json"
+
+
+def load_benchmark(folder: Path | str) -> Benchmark:
+    folder = Path(folder).absolute()
+    path = definition_file(folder)
+    return Benchmark(folder.name, folder, Definition.parse(read_toml(path), path))
+
+
+def model_benchmark(
+    model: Path, data: Data | None = None, preprocess: Preprocess | None = None
+) -> Benchmark:
+    """Make a benchmark with no benchmark.toml. Its paths are relative to the current folder."""
+    definition = Definition(model=str(model), data=data, preprocess=preprocess or Preprocess())
+    return Benchmark(model.stem, Path.cwd(), definition)
+
+
+def walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """Walk as `os.walk` does, through links but not hidden folders or virtual environments."""
+    seen = set()
+    pending = [root]
+    # Linked folders come last, so that a folder which is reached both ways keeps its own name.
+    while pending:
+        for name, children, files in os.walk(pending.pop(0)):
+            folder, place = Path(name), os.path.realpath(name)
+            if "pyvenv.cfg" in files or place in seen:
+                children.clear()
+                continue
+            seen.add(place)
+            children[:] = sorted(child for child in children if not child.startswith("."))
+            yield folder, children, files
+            links = (folder / child for child in children if (folder / child).is_symlink())
+            pending += [link for link in links if not root.resolve().is_relative_to(link.resolve())]
+
+
+def _benchmark_folders(root: Path) -> Iterator[Path]:
+    return (folder for folder, _, files in walk(root) if FILE_NAME in map(str.lower, files))
+
+
+def find_benchmarks(root: Path | str) -> list[Benchmark]:
+    """Load every benchmark below `root`, but for hidden folders and virtual environments."""
+    found: dict[str, Benchmark] = {}
+    for benchmark in map(load_benchmark, _benchmark_folders(Path(root))):
+        if other := found.get(benchmark.name):
+            raise InputError(f"{other.folder} and {benchmark.folder} share a name. Rename one.")
+        found[benchmark.name] = benchmark
+    return list(found.values())

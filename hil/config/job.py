@@ -1,0 +1,117 @@
+"""What to measure: benchmarks on targets, as a command line and hil.toml select them."""
+
+import enum
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hil.config.benchmark import FILE_NAME, Benchmark, Tuning, baseline_path
+from hil.config.project import Project
+from hil.errors import InputError
+from hil.gate.baseline import Baseline
+from hil.gate.judge import judge, latency_tolerance
+from hil.gate.metrics import OF_THE_IMAGE, Metric
+from hil.gate.verdict import Unjudged, Verdict
+from hil.measurement import Latency, Measurement
+from hil.targets.target import OWN, Target
+from hil.text import suggestion
+from hil.units import Unit
+
+
+class Purpose(enum.Enum):
+    MEASURE = enum.auto()
+    JUDGE = enum.auto()
+    RECORD = enum.auto()
+
+
+@dataclass(frozen=True)
+class Job:
+    benchmark: Benchmark
+    target: Target
+    samples: int | None = None
+    """The number of samples to run, in place of the benchmark's own."""
+    may_lack: frozenset[Metric] = frozenset()
+    """The metrics that the user has agreed to go without."""
+    purpose: Purpose = Purpose.MEASURE
+
+    def __post_init__(self) -> None:
+        if self.benchmark.definition.firmware:
+            object.__setattr__(self, "target", replace(self.target, runtime=OWN))
+
+    @property
+    def tuning(self) -> Tuning:
+        return self.benchmark.tuning(self.target.board.name, self.target.virtual)
+
+    @property
+    def sample_count(self) -> int | None:
+        return self.samples or self.tuning.samples
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.benchmark.folder, self.target.label, self.target.runtime.name
+
+    @property
+    def baseline_path(self) -> Path:
+        return baseline_path(self.benchmark.folder, self.target.label, self.target.runtime.name)
+
+    def check_steady(self, latency: Latency, unit: Unit) -> None:
+        """Raise FarmError if the runs are to be judged, and are too scattered for that."""
+        if self.purpose is not Purpose.MEASURE:
+            latency_tolerance(latency, unit, self.tuning.tolerance)
+
+    def judge(self, measurement: Measurement, baseline: Baseline | None) -> dict[Metric, Verdict]:
+        tuning = self.tuning
+        verdicts = judge(measurement, baseline, tuning.tolerance, tuning.budget, self.may_lack)
+        if self.benchmark.definition.budget.latency_ms and tuning.budget.latency_ms is None:
+            reason = "it is for a chip, and this is the host"
+            gap = Unjudged(what="budget.latency_ms", reason=reason, asked=True)
+            verdicts[Metric.LATENCY] = verdicts[Metric.LATENCY].with_unjudged([gap])
+        return verdicts
+
+    def __str__(self) -> str:
+        return f"{self.benchmark.name} on {self.target.label} ({self.target.runtime.name})"
+
+
+def select_jobs(
+    project: Project,
+    benchmarks: Sequence[Benchmark],
+    targets: Sequence[Target],
+    names: Collection[str] = (),
+    samples: int | None = None,
+    may_lack: frozenset[Metric] = frozenset(),
+) -> list[Job]:
+    """Return each benchmark on each target that it is for. `names` overrides hil.toml's choice."""
+    for benchmark in benchmarks:
+        _check_names(project, benchmark)
+    jobs = []
+    for target in targets:
+        chosen = names or project.benchmarks_for(target.board.name)
+        jobs += [
+            Job(benchmark, target, samples, may_lack)
+            for benchmark in benchmarks
+            if (chosen is None or benchmark.name in chosen)
+            and benchmark.runs_on(target.board.name, target.runtime.name)
+        ]
+    # The host has no flash or RAM to measure. That is no gap when a chip of this run judges them.
+    on_chips = {job.benchmark.folder for job in jobs if not job.target.board.is_host}
+    jobs = [
+        replace(job, may_lack=may_lack | OF_THE_IMAGE)
+        if job.target.board.is_host and job.benchmark.folder in on_chips
+        else job
+        for job in jobs
+    ]
+    return list({job.key: job for job in jobs}.values())
+
+
+def _check_names(project: Project, benchmark: Benchmark) -> None:
+    """Refuse a misspelt name, which would quietly leave a board or a limit out of the gate."""
+    definition = benchmark.definition
+    tuned = [name.removesuffix("-virtual") for name in definition.board]
+    for kind, names, known in (
+        ("board", [*(definition.boards or ()), *tuned], project.board_names()),
+        ("runtime", definition.runtimes or (), project.runtime_names()),
+    ):
+        for name in names:
+            if name not in known:
+                path = benchmark.folder / FILE_NAME
+                raise InputError(f"{path}: no {kind} is called {name}. {suggestion(name, known)}")

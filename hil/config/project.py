@@ -1,0 +1,113 @@
+"""A project: its folder, its hil.toml, and the boards and runtimes that it knows."""
+
+import os
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from hil.config.boards import board_names, load_board
+from hil.config.runtimes import SHIPPED_RUNTIMES, RuntimeSettings, fit_to_board, resolve_runtime
+from hil.errors import InputError
+from hil.images.builders.table import builder_of
+from hil.schema import Name, Schema
+from hil.system.files import read_toml
+from hil.system.paths import SHIPPED
+from hil.targets.board import PLATFORM, Board
+from hil.targets.inventory import DeviceSettings, FarmSettings
+from hil.targets.target import Target
+from hil.text import suggestion
+
+
+class BoardSettings(Schema):
+    runtime: Name | None = None
+    benchmarks: tuple[str, ...] | None = None
+
+
+class Settings(Schema):
+    format: Literal[1] = 1
+    default_board: Name = "mps2-an386"
+    benchmarks: tuple[str, ...] | None = None
+    boards: dict[Name, BoardSettings] = {}
+    runtimes: dict[Name, RuntimeSettings] = {}
+    farm: FarmSettings = FarmSettings.model_construct()
+    devices: dict[Name, DeviceSettings] = {}
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    settings: Settings
+    run: str = field(default_factory=secrets.token_hex, compare=False)
+    """A token of the run that it was read for, so that a build command is run once in each."""
+
+    @classmethod
+    def find(cls, start: Path | str = ".") -> Self:
+        """Load the project of the nearest hil.toml at or above `start`, or else of `start`."""
+        start = Path(start).resolve()
+        root = next((f for f in (start, *start.parents) if (f / "hil.toml").is_file()), start)
+        path = root / "hil.toml"
+        project = cls(root, Settings.parse(read_toml(path), path) if path.is_file() else Settings())
+        if (inventory := project.inventory_file) != path:
+            own = Settings.parse(read_toml(inventory), inventory)
+            changes = {"farm": own.farm, "devices": own.devices}
+            project = cls(root, project.settings.changed(**changes))
+        known, settings = project.board_names(), project.settings
+        for file, names in (
+            (path, settings.boards),
+            (inventory, [device.board for device in settings.devices.values()]),
+        ):
+            for name in sorted(set(names) - set(known)):
+                raise InputError(f"{file}: no board is called {name}. {suggestion(name, known)}")
+        return project
+
+    @property
+    def inventory_file(self) -> Path:
+        """Return the file that lists the devices, which a runner may keep apart from hil.toml."""
+        return Path(os.environ.get("HIL_INVENTORY") or self.root / "hil.toml").absolute()
+
+    def board_names(self) -> list[str]:
+        return board_names(self._board_roots)
+
+    def board(self, name: str) -> Board:
+        return load_board(name, self._board_roots)
+
+    def runtime_names(self) -> list[str]:
+        return sorted({*SHIPPED_RUNTIMES, *self.settings.runtimes})
+
+    def default_runtime(self, board: Board) -> str:
+        return self._board_settings(board.name).runtime or board.runtime
+
+    def target(
+        self, board: str | None = None, runtime: str | None = None, virtual: bool = False
+    ) -> Target:
+        """Resolve a board and a runtime by name. Either may be left to its default.
+
+        `virtual` means nothing to a board that is emulated anyway.
+        """
+        found = self.board(board or self.settings.default_board)
+        name = runtime or self.default_runtime(found)
+        resolved = fit_to_board(resolve_runtime(name, self.settings.runtimes, self.root), found)
+        virtual = virtual and found.flasher is not None
+        if virtual and not found.file(PLATFORM):
+            raise InputError(f"{found.name} has no virtual twin: its folder has no {PLATFORM}.")
+        if virtual and (sdk := builder_of(resolved).sdk):
+            if not runtime and name != found.runtime:
+                # The project's choice is for the chip. Its twin takes the board's own default.
+                return self.target(board, found.runtime, virtual)
+            raise InputError(
+                f"the twin of {found.name} cannot boot {sdk}, which {name} uses. Try builtin."
+            )
+        return Target(found, resolved, virtual, self.root, self.run)
+
+    def benchmarks_for(self, board: str) -> tuple[str, ...] | None:
+        """Return the benchmarks that hil.toml selects for a board; None means all."""
+        own = self._board_settings(board).benchmarks
+        return self.settings.benchmarks if own is None else own
+
+    def _board_settings(self, board: str) -> BoardSettings:
+        return self.settings.boards.get(board, BoardSettings())
+
+    @property
+    def _board_roots(self) -> list[Path]:
+        return list(dict.fromkeys([self.root / "boards", SHIPPED / "boards"]))

@@ -1,0 +1,90 @@
+"""NumPy's .npy and .npz files, and MNIST's IDX. Nothing is ever unpickled."""
+
+import contextlib
+import gzip
+import math
+import re
+import struct
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from hil.data.spool import Spool, Stack
+from hil.errors import InputError
+from hil.text import some_of, suggestion
+
+MAX_ARRAY_BYTES = 8 << 30
+IDX_NAME = re.compile(r".*idx\d?(-\w+)?(\.gz)?", re.IGNORECASE)
+
+_IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+_SAMPLES = ("x_test", "test_images", "x", "inputs", "images", "features", "data", "arr_0")
+_LABELS = ("y_test", "test_labels", "y", "labels", "label", "targets", "target", "arr_1")
+_CHUNK = 1 << 20
+_DAMAGE = (ValueError, KeyError, EOFError, struct.error, tokenize.TokenError, zlib.error)
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, zipfile.BadZipFile, gzip.BadGzipFile):
+        raise InputError(f"{path}: truncated or damaged, or not what its name says.") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+
+
+def _stack(path: Path, file: IO[bytes] | gzip.GzipFile, is_idx: bool) -> Stack:
+    if is_idx:
+        _, kind, rank = struct.unpack(">HBB", file.read(4))
+        shape = struct.unpack(f">{rank}I", file.read(4 * rank))
+        dtype, is_fortran = np.dtype(_IDX_TYPES[kind]), False
+    elif np.lib.format.read_magic(file) == (1, 0):
+        shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
+    else:
+        shape, is_fortran, dtype = np.lib.format.read_array_header_2_0(file)
+    if dtype.kind not in "biufU":
+        raise InputError(f"{path}: it holds Python objects or records. Save plain arrays.")
+    left = math.prod(shape) * dtype.itemsize
+    if not 0 < left <= MAX_ARRAY_BYTES:
+        raise InputError(f"{path}: an array of {left:,} bytes; the limit is {MAX_ARRAY_BYTES:,}.")
+    spool = Spool()
+    while left:
+        if not (chunk := file.read(min(left, _CHUNK))):
+            raise EOFError
+        spool.append(chunk)
+        left -= len(chunk)
+    return Stack(spool, dtype, shape or (1,), "F" if is_fortran else "C")
+
+
+def read_array(path: Path) -> Stack:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with _reading(path), opener(path, "rb") as file:
+        return _stack(path, file, is_idx=path.suffix.lower() != ".npy")
+
+
+def read_archive(path: Path, chosen: Sequence[str]) -> list[Stack]:
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        names = [name.removesuffix(".npy") for name in archive.namelist()]
+        for name in set(chosen) - set(names):
+            raise InputError(f"{path}: no array is called {name}. {suggestion(name, names)}")
+        stacks = []
+        for name in chosen or _usual_arrays(path, names):
+            with archive.open(f"{name}.npy") as file:
+                stacks.append(_stack(path, file, is_idx=False))
+        return stacks
+
+
+def _usual_arrays(path: Path, names: list[str]) -> list[str]:
+    by_case = {name.lower(): name for name in names}
+    found = [next((by_case[n] for n in usual if n in by_case), "") for usual in (_SAMPLES, _LABELS)]
+    if len(names) != 1 and not all(found):
+        raise InputError(
+            f"{path}: cannot tell the samples and the labels among {some_of(names)}. "
+            'Name them under [data], as in arrays = ["x", "y"].'
+        )
+    return names if len(names) == 1 else found

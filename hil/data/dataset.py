@@ -1,0 +1,244 @@
+"""A benchmark's samples. Only their names are held; each is read when it is needed."""
+
+import contextlib
+import functools
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hil.config.benchmark import Benchmark
+from hil.config.data import Data, Scoring
+from hil.data.audio import RunningFrontEnd, read_sound
+from hil.data.labels import UNKNOWN, Label, class_names, class_number, label_text
+from hil.data.layouts import MAX_SAMPLES, Item, check_count, find_items
+from hil.data.preprocess import Preprocessor
+from hil.data.spool import Spool, Stack
+from hil.data.streaming import Event, read_events
+from hil.errors import InputError
+from hil.models.model import Array, Model
+from hil.models.seeded import LATENCY_SEED, seeded_input
+from hil.system.progress import Progress, silent
+from hil.text import digest, folded, some_of
+
+SEEDED_SAMPLES = 8
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sample:
+    name: str
+    label: int | None
+    """The number of its class."""
+    read: Callable[[], bytes]
+    """Gives the bytes of the model's inputs."""
+    target: Label | Array | None = None
+    """Its label as the data has it. For a window of a stream, the second at which it ends."""
+    stored: Path | Callable[[], Array] | None = None
+    """Its content before any preprocessing."""
+    id: str = ""
+    """A digest of that content and its label. It is known once the sample has been spooled."""
+
+    def identified(self, context: str) -> "Sample":
+        """Return the sample with its id, into which `context` goes too."""
+        if self.stored is None:
+            return self
+        if isinstance(self.stored, Path):
+            try:
+                with self.stored.open("rb") as file:
+                    content = hashlib.file_digest(file, "sha256").digest()
+            except OSError as error:
+                raise InputError(f"{self.stored}: {error.strerror}.") from None
+        else:
+            # The same numbers are the same sample, whatever type they were saved or read as.
+            values = self.stored()
+            content = (values.astype(float) if values.dtype.kind in "biuf" else values).tobytes()
+        label = None if self.target is None else _single(self.target)
+        text = repr(label.tolist()) if isinstance(label, np.ndarray) else label_text(label or 0.0)
+        return replace(
+            self, id=digest(content, folded(text + context).encode(errors="replace"), length=12)
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    samples: Sequence[Sample]
+    classes: Sequence[str] = ()
+    is_subset: bool = False
+    kind: str | None = None
+    """How it is scored; None if it has no labels."""
+    events: Sequence[Event] = ()
+    is_seeded: bool = False
+    lacks: str = ""
+    """Why it is seeded, although the benchmark has data."""
+    lacks_data: bool = False
+    """Whether the reason is that the asset folder does not have the data."""
+    left_out: int = 0
+    """How many samples the subset leaves out."""
+    labels_left_out: frozenset[int | None] = frozenset()
+    """The classes of which it leaves out every sample."""
+
+    def spooled(self, progress: Progress = silent) -> "Dataset":
+        """Read every sample now and only once, so that a bad one stops no device."""
+        spool, size = Spool(), 0
+        for done, sample in enumerate(self.samples):
+            progress("reading samples", done, len(self.samples))
+            spool.append(content := sample.read())
+            size = len(content)
+        stack = Stack(spool, np.dtype(np.uint8), (len(self.samples), size))
+        reads = (functools.partial(stack.content, at) for at in range(len(stack)))
+        context = digest(repr(self.events).encode())
+        samples = [
+            replace(sample.identified(context), read=read)
+            for sample, read in zip(self.samples, reads, strict=True)
+        ]
+        return replace(self, samples=samples if size else self.samples)
+
+    def subset(self, count: int | None, by_class: bool = True) -> "Dataset":
+        """Return a fixed choice, which `by_class` keeps the classes' shares.
+
+        A smaller one is part of a larger one. Baselines depend on the choice, so it never changes.
+        """
+        if count is None or count >= len(self.samples):
+            return self
+        if self.kind == "stream":
+            return self._with_only(self.samples[:count])
+        groups = defaultdict(list)
+        for sample in sorted(self.samples, key=lambda s: digest(s.name.encode(errors="replace"))):
+            groups[sample.label if by_class else None].append(sample)
+        ranked = sorted(
+            ((rank + 0.5) / len(group), sample.name)
+            for group in groups.values()
+            for rank, sample in enumerate(group)
+        )
+        chosen = {name for _, name in ranked[:count]}
+        return self._with_only([sample for sample in self.samples if sample.name in chosen])
+
+    def _with_only(self, samples: Sequence[Sample]) -> "Dataset":
+        labels = frozenset(s.label for s in self.samples) - {s.label for s in samples}
+        left_out = len(self.samples) - len(samples)
+        return replace(
+            self, samples=samples, is_subset=True, left_out=left_out, labels_left_out=labels
+        )
+
+
+def seeded_dataset(model: Model, count: int | None) -> Dataset:
+    seeds = range(LATENCY_SEED, LATENCY_SEED + min(count or SEEDED_SAMPLES, MAX_SAMPLES))
+    samples = [Sample(f"seed {s}", None, functools.partial(seeded_input, model, s)) for s in seeds]
+    return Dataset(samples, is_seeded=True)
+
+
+def load_dataset(
+    benchmark: Benchmark,
+    model: Model,
+    count: int | None = None,
+    front_end: RunningFrontEnd | None = None,
+) -> Dataset:
+    """Return the benchmark's data, or seeded inputs where it has none."""
+    data, scoring = benchmark.definition.data, benchmark.definition.score
+    if data is None:
+        return seeded_dataset(model, count)
+    if benchmark.is_absent_asset(data.path):
+        lacks = f"its data is missing. Put it in {benchmark.resolve(data.path)}"
+        return replace(seeded_dataset(model, count), is_subset=True, lacks=lacks, lacks_data=True)
+    preprocess, path = Preprocessor(benchmark, model, front_end), benchmark.resolve(data.path)
+    if scoring.kind == "stream":
+        return _stream(benchmark, data, model, preprocess).subset(count)
+    items = find_items(benchmark, data, model)
+    try:
+        kind, classes, numbers = _labelled(items, data, scoring, model.outputs[0].size)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    samples = [
+        Sample(
+            name,
+            number,
+            functools.partial(
+                preprocess, str(source) if isinstance(source, Path) else f"{path}, {name}", source
+            ),
+            label,
+            source,
+        )
+        for (name, label, source), number in zip(items, numbers, strict=True)
+    ]
+    by_class = bool(scoring.kind or not scoring.function)
+    return Dataset(samples, classes, kind=kind).subset(count, by_class)
+
+
+def _single(label: Label | Array) -> Label | Array:
+    """Return the class of a one-hot vector, and any other label as it is."""
+    is_one_hot = isinstance(label, np.ndarray) and label.sum() == np.count_nonzero(label) == 1
+    return float(np.argmax(label)) if is_one_hot else label
+
+
+def _labelled(
+    items: Sequence[Item], data: Data, scoring: Scoring, outputs: int
+) -> tuple[str | None, list[str], Sequence[int | None]]:
+    given = [item.label for item in items if item.label is not None]
+    if not given and scoring.kind:
+        raise InputError(f"its samples have no labels, which {scoring.kind} needs.")
+    if given and scoring.function and not scoring.kind:
+        # A function may take labels that are neither the model's classes nor its numbers.
+        with contextlib.suppress(InputError):
+            return _labelled(items, data, scoring.changed(function=None), outputs)
+    if not given or (scoring.function and not scoring.kind):
+        return None, list(data.classes), [None] * len(items)
+    labels = [label for label in map(_single, given) if not isinstance(label, np.ndarray)]
+    has_fractions = any(isinstance(label, float) and label % 1 for label in labels)
+    is_continuous = len(labels) < len(given) or (has_fractions and outputs == 1)
+    if (scoring.kind or ("regression" if is_continuous else "")) == "regression":
+        for item, label in zip(items, given, strict=True):
+            if isinstance(label, str) or np.size(label) != outputs:
+                raise InputError(f"the label of {item.name} is not the model's {outputs} numbers.")
+        return "regression", [], [None] * len(items)
+    if len(labels) < len(given):
+        raise InputError("its labels are vectors, and not one-hot.")
+    if scoring.kind == "anomaly":
+        normal = set(map(folded, scoring.normal))
+        flags = [int(folded(label_text(label)) not in normal) for label in labels]
+        if len(set(flags)) < 2:
+            raise InputError("an AUC needs both kinds. List the `normal` labels under [score].")
+        return "anomaly", ["normal", "anomaly"], flags
+    classes = _classes(labels, data, scoring, outputs)
+    numbers = {label: class_number(label, classes, data) for label in dict.fromkeys(labels)}
+    return "classes", classes, [numbers[label] for label in labels]
+
+
+def _classes(labels: Sequence[Label], data: Data, scoring: Scoring, outputs: int) -> list[str]:
+    """Return the classes. With a threshold, "unknown" may follow the model's own."""
+    classes, has_threshold = list(data.classes or class_names(labels, outputs)), scoring.threshold
+    if has_threshold and not data.classes and len(classes) == max(outputs, 2) + 1:
+        classes = [name for name in classes if folded(name) != UNKNOWN]
+    if len(classes) != max(outputs, 2):
+        raise InputError(
+            f"{len(classes)} classes ({some_of(classes)}), but the model has {outputs} outputs. "
+            "List them all, in the model's order, as `classes` under [data]."
+        )
+    return classes + [UNKNOWN] * bool(has_threshold and UNKNOWN not in map(folded, classes))
+
+
+def _stream(benchmark: Benchmark, data: Data, model: Model, preprocess: Preprocessor) -> Dataset:
+    path, rate = benchmark.resolve(data.path), benchmark.definition.preprocess.rate
+    if not data.labels or len(data.classes) != max(model.outputs[0].size, 2):
+        raise InputError(f"{path}: a stream needs `labels`, and all the model's `classes`.")
+    try:
+        sound = read_sound(path, rate)
+    except InputError as error:
+        raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
+    events = read_events(benchmark.resolve(data.labels), data.classes, data, len(sound) / rate)
+    length, stride = preprocess.listener.length, round(benchmark.definition.score.stride * rate)
+    starts = range(0, max(len(sound) - length, 0) + 1, stride)
+    check_count(path, len(starts))
+    samples = [
+        Sample(
+            f"{start / rate:.2f} s",
+            None,
+            functools.partial(preprocess.of_sound, sound[start : start + length]),
+            (start + length) / rate,
+            sound[start : start + length].copy,
+        )
+        for start in starts
+    ]
+    return Dataset(samples, data.classes, kind="stream", events=events)

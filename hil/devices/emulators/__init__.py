@@ -1,0 +1,1 @@
+"""Devices that are a process on this computer. table.py lists them."""

@@ -1,0 +1,1 @@
+"""The tools that write an image. Each is a module, and table.py lists them."""

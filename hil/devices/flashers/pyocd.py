@@ -1,0 +1,138 @@
+"""Flashes through pyOCD, in a subprocess with a timeout that reads back what it writes."""
+
+import json
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+import pydantic
+
+from hil.devices.device import Note
+from hil.devices.links.discovery import Address
+from hil.errors import EXIT_WRONG_SET_UP, FarmError, FlasherError, InputError, SetUpError
+from hil.images.elf import entry_point
+from hil.images.image import Firmware
+from hil.images.segments import Segment, save_segments, size_of
+from hil.schema import Name, Schema
+from hil.system import process
+from hil.targets.board import REMOVABLE, Table
+from hil.targets.target import Target
+
+WORKER = "hil.devices.flashers.pyocd_worker"
+
+_JLINK_VENDOR = "1366:"
+
+
+class ChipId(Schema):
+    address: pydantic.NonNegativeInt
+    mask: pydantic.PositiveInt = 0xFFFF_FFFF
+    value: pydantic.NonNegativeInt
+
+
+class PyOcd(Table):
+    flasher = "pyOCD"
+
+    target: Name
+    pack: str | None = None
+    """A CMSIS pack in the board's folder, for a target that pyOCD does not know."""
+    chip_id: Annotated[ChipId | None, REMOVABLE] = None
+    """Read before anything is written, so that another kind of board is left alone."""
+    jlink_device: Annotated[str | None, REMOVABLE] = None
+    """The chip's name in SEGGER's library. Without it, a J-Link writes about 2 kB a second."""
+    frequency: pydantic.PositiveInt = 4_000_000
+    connect_mode: Literal["halt", "pre-reset", "under-reset", "attach"] = "halt"
+
+    @property
+    def needs_probe(self) -> bool:
+        return True
+
+    def platform_values(self) -> dict[str, int]:
+        return {"CHIP_ID": self.chip_id.value} if self.chip_id else {}
+
+
+class PyOcdFlasher:
+    settings: ClassVar[type[Table]] = PyOcd
+    needs_port = False
+    can_reset = True
+
+    def __init__(self, target: Target, note: Note) -> None:
+        self._board, self._note = target.board, note
+
+    def flash(self, address: Address, image: Firmware, *, start: bool = True) -> None:
+        self._run("load", address, image.segments, self._entry(image), start)
+
+    def reset(self, address: Address, image: Firmware | None = None) -> None:
+        self._run("load", address, (), self._entry(image) if image else None)
+
+    def identify(self, address: Address) -> str:
+        return self._run("identify", address)
+
+    def checks(self) -> Mapping[str, Callable[[], object]]:
+        return {}
+
+    def examine(self, address: Address) -> str:
+        # JLinkExe can be there without the library, and the other way round.
+        from pylink.library import Library
+
+        if address.usb and address.usb.usb_id.startswith(_JLINK_VENDOR) and not Library().dll():
+            raise SetUpError(
+                "pyOCD cannot load SEGGER's library, libjlinkarm. Install the J-Link software in "
+                "/opt/SEGGER, or add its folder to LD_LIBRARY_PATH."
+            )
+        try:
+            return f"pyOCD opens its {self._run('open', address)}" if address.probe else ""
+        except FarmError as error:
+            cause = " ".join(str(error).split()).removesuffix(" Run `hil doctor`.").rstrip(".")
+            raise SetUpError(
+                f"{cause}. Close other debuggers, install the udev rules, and plug the probe in "
+                "again."
+            ) from None
+
+    def _entry(self, image: Firmware) -> int | None:
+        """Return where an image in RAM starts. Without an ELF file, its vector table says."""
+        if self._board.memory and self._board.memory.flash:
+            return None
+        return (
+            entry_point(image.elf)
+            if image.elf
+            else int.from_bytes(image.segments[0].data[4:8], "little")
+        )
+
+    def _run(
+        self,
+        verb: str,
+        address: Address,
+        segments: Sequence[Segment] = (),
+        entry: int | None = None,
+        start: bool = True,
+    ) -> str:
+        """Return the worker's last line."""
+        board, settings = self._board, self._board.table(PyOcd)
+        pack = settings.pack and board.file(settings.pack)
+        if settings.pack and not pack:
+            raise InputError(f"{board.folders[-1] / 'board.toml'}: there is no {settings.pack}.")
+        with tempfile.TemporaryDirectory(prefix="hil-") as folder:
+            files = save_segments(segments, Path(folder))
+            request = settings.model_dump() | {
+                "verb": verb,
+                "pack": pack,
+                "probe": address.probe,
+                "entry": entry,
+                "start": start,
+            }
+            result = process.run(
+                [sys.executable, "-m", WORKER, json.dumps(request | {"files": files}, default=str)],
+                timeout=board.flash_seconds(size_of(segments)),
+                name="pyOCD",
+                too_slow=FlasherError,
+                cwd=Path(folder),
+            )
+        if result.returncode:
+            kind = SetUpError if result.returncode == EXIT_WRONG_SET_UP else FlasherError
+            raise kind(f"pyOCD failed:{process.last_lines(result.stdout, 3)}")
+        for line in re.findall("^attached with .+", result.stdout, re.MULTILINE):
+            self._note(f"pyOCD {line}")
+        return result.stdout.strip().rpartition("\n")[2]

@@ -1,0 +1,48 @@
+"""The seam of the flashers."""
+
+from collections.abc import Callable, Mapping
+from typing import ClassVar, Protocol
+
+from hil.devices.device import Note
+from hil.devices.flashers.esptool import EsptoolFlasher
+from hil.devices.flashers.pyocd import PyOcdFlasher
+from hil.devices.links.discovery import Address
+from hil.images.image import Firmware
+from hil.targets.board import Table
+from hil.targets.target import Target
+
+
+class Flasher(Protocol):
+    settings: ClassVar[type[Table]]
+    needs_port: bool
+    """Whether the serial port must be closed while it works."""
+    can_reset: bool
+    """Whether it can restart a device without writing to it."""
+
+    def __init__(self, target: Target, note: Note) -> None: ...
+
+    def flash(self, address: Address, image: Firmware, *, start: bool = True) -> None:
+        """Write the image and start it. Without `start`, leave the core halted if possible."""
+
+    def reset(self, address: Address, image: Firmware | None = None) -> None:
+        """Restart the chip. An image that runs from RAM starts again only if it is given."""
+
+    def identify(self, address: Address) -> str:
+        """Check that the chip is the board's, and describe it."""
+
+    def checks(self) -> Mapping[str, Callable[[], object]]:
+        """Return its checks of this machine for `hil doctor`, by their subjects."""
+
+    def examine(self, address: Address) -> str:
+        """Try the device's probe for `hil doctor`, and leave its chip alone."""
+
+
+FLASHERS: dict[str, type[Flasher]] = {
+    "pyocd": PyOcdFlasher,
+    "esptool": EsptoolFlasher,
+}
+
+
+def flasher_for(target: Target, note: Note = lambda step: None) -> Flasher:
+    table = target.board.tables[0]
+    return next(kind for kind in FLASHERS.values() if type(table) is kind.settings)(target, note)

@@ -1,0 +1,1 @@
+"""The host's side of what firmware speaks over a link."""

@@ -1,0 +1,255 @@
+"""The host's side of the harness: one method a command, with failures put in words."""
+
+import base64
+import re
+import secrets
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from hil.devices.device import Device
+from hil.devices.protocols.channel import (
+    Channel,
+    CpuFaultError,
+    DamagingLinkError,
+    DeviceResetError,
+)
+from hil.errors import FarmError, HilError, InputError, NoAnswerError, SubjectError
+from hil.images.elf import constant_sections, locate
+from hil.images.image import Firmware, Image
+from hil.logs.diagnosis import Finding, diagnose
+from hil.logs.records import Record, Reply, encode_input, other_text
+from hil.models.model import Array, Tensor
+from hil.models.seeded import LATENCY_SEED
+from hil.system.process import last_lines
+
+HELLO_TIMEOUT = 20.0
+MEMORY_TIMEOUT = 10.0
+DEFAULT_TIMEOUT = 60.0
+
+_UNFINISHED = re.compile(r"(@(hil.*|hi?)?|^h(il?)?)\Z", re.MULTILINE)
+"""The start of a record or of the prompt."""
+
+_GARBAGE, _MUCH_GARBAGE = re.compile(rb"[\x80-\xff]"), 16
+
+_FAILURES = {
+    "init_failed": "the runtime cannot set the model up.",
+    "invoke_failed": "the inference failed.",
+}
+
+
+class WrongFirmwareError(FarmError):
+    """Something answers, but it is not the image that was asked for."""
+
+
+def error_of(finding: Finding, firmware: Firmware) -> HilError:
+    place = locate(firmware.elf, finding.pc) if firmware.elf and finding.pc else None
+    kind = SubjectError if finding.is_subjects_fault else FarmError
+    return kind(f"{finding.message} in {place}." if place else f"{finding.message}.")
+
+
+class Harness:
+    """A connection to the firmware on a device. This is what the `device` fixture gives."""
+
+    def __init__(
+        self,
+        device: Device,
+        image: Image,
+        timeout: float = DEFAULT_TIMEOUT,
+        log: bytearray | None = None,
+    ) -> None:
+        self.device = device
+        self.image = image
+        self.log = bytearray() if log is None else log
+        self.clock_hz = 0
+        self.was_loaded = True
+        """False if the device had the image already."""
+        self.facts: dict[str, str] = {}
+        """What the port says about its set-up, such as caches."""
+        self._timeout = timeout
+        self._channel = Channel(device, self.log)
+        self._inputs: list[Record] = []
+
+    @property
+    def retries(self) -> int:
+        return self._channel.retries
+
+    def forget(self) -> None:
+        """Empty the log, so that a long errand does not reach its limit."""
+        self._channel.forget()
+
+    def hello(self, timeout: float = HELLO_TIMEOUT) -> None:
+        """Prove that this very image is running, and running now."""
+        nonce = secrets.token_hex(8)
+        fields: dict[str, object] = {"nonce": nonce, "unit": self.device.unit}
+        if self.device.counts_per_tick > 1:
+            fields["step"] = self.device.counts_per_tick
+        reply = self._ask("hello", lambda: fields, timeout)
+        facts = dict(reply[1].fields)
+        build, board, runtime = (facts.pop(key, "none") for key in ("build", "board", "runtime"))
+        if build != self.image.build_id:
+            raise WrongFirmwareError(
+                f"wrong firmware: the device runs build {build} ({board}, {runtime}), "
+                f"not {self.image.build_id}."
+            )
+        if facts.pop("nonce", None) != nonce:
+            raise WrongFirmwareError("wrong firmware: the answer does not echo the host's nonce.")
+        facts.pop("unit", None)
+        self.clock_hz = int(facts.pop("clock_hz"))
+        self.facts = facts
+
+    def is_intact(self) -> bool:
+        """Say whether the device's code and constants are the image's, to the last word."""
+        assert self.image.elf is not None
+        for address, data in constant_sections(self.image.elf).items():
+            words = len(data) // 4
+            reply = self._ask("memory", partial(dict, address=address, words=words), MEMORY_TIMEOUT)
+            if reply[1].number("crc") != zlib.crc32(data[: 4 * words]):
+                return False
+        return True
+
+    def spin(self, count: int) -> int:
+        return self._ask("spin", lambda: {"count": count})[1].number("ticks")
+
+    def echo(self, content: bytes) -> bytes:
+        """Have the device send the bytes back. It does so only before `init`."""
+        reply = self._ask("echo", lambda: {"bytes": len(content), "data": encode_input(content)})
+        return base64.b64decode(reply[1].fields["data"])
+
+    def init(self, arena_bytes: int | None = None) -> None:
+        """Set the runtime up, in all of the arena or in just so many bytes of it."""
+        reply = self._ask("init", lambda: {} if arena_bytes is None else {"arena": arena_bytes})
+        self._inputs = [record for record in reply if record.kind == "input"]
+        self._check_sizes(
+            "inputs", [r.number("bytes") for r in self._inputs], self.image.model.inputs
+        )
+
+    def run(self, warmup: int, count: int) -> list[int]:
+        """Time inferences on the fixed seeded input."""
+        reply = self._ask("run", lambda: {"seed": LATENCY_SEED, "warmup": warmup, "count": count})
+        return [record.number("ticks") for record in reply if record.kind == "run"]
+
+    def time_layers(self) -> None:
+        self._ask("layers", lambda: {"seed": LATENCY_SEED})
+
+    def layer_checksums(self, content: bytes, sample: int) -> dict[int, int]:
+        """Return the CRC of each layer's output, where the runtime can reach it."""
+        reply = self._ask("layers", lambda: {"sample": sample, **self._deliver(content)})
+        layers = [record for record in reply if record.kind == "layer" and "crc" in record.fields]
+        return {record.number("index"): record.number("crc") for record in layers}
+
+    def layer_outputs(self, content: bytes, shown: int | Literal["all"]) -> dict[int, bytes]:
+        """Return the output of one layer by its index. Only the host can show them all."""
+        reply = self._ask("layers", lambda: {"sample": 0, "show": shown, **self._deliver(content)})
+        layers = [record for record in reply if "data" in record.fields]
+        return {r.number("index"): base64.b64decode(r.fields["data"]) for r in layers}
+
+    def layer_output(self, content: bytes, layer: int) -> bytes:
+        return self.layer_outputs(content, layer).get(layer, b"")
+
+    def infer_bytes(self, content: bytes, sample: int = 0, keep_state: bool = False) -> list[bytes]:
+        """Run one inference. `content` has each input's bytes, and the log calls it `sample`."""
+        options = {"sample": sample, **({"keep_state": 1} if keep_state else {})}
+        retries = self.retries
+        reply = self._ask("infer", lambda: options | self._deliver(content))
+        if keep_state and self.retries != retries:
+            raise FarmError("a command was lost, so the model's state is no longer known.")
+        outputs = [base64.b64decode(r.fields["data"]) for r in reply if r.kind == "output"]
+        self._check_sizes("outputs", [len(data) for data in outputs], self.image.model.outputs)
+        return outputs
+
+    @staticmethod
+    def _check_sizes(what: str, sizes: list[int], tensors: Sequence[Tensor]) -> None:
+        if sizes != (expected := [tensor.nbytes for tensor in tensors]):
+            raise SubjectError(
+                f"the {what} have {sizes} bytes, where the model's have {expected}. "
+                "If the runtime is a library, its headers or defines do not match it."
+            )
+
+    def infer(self, *inputs: Array, keep_state: bool = False) -> list[Array]:
+        """Run one inference on arrays of the model's own input types, and return its outputs."""
+        model = self.image.model
+        given = [(np.asarray(array).dtype, np.size(array)) for array in inputs]
+        if given != [(tensor.dtype, tensor.size) for tensor in model.inputs]:
+            raise InputError(f"the model takes {', '.join(map(str, model.inputs))}.")
+        content = b"".join(np.asarray(array).tobytes() for array in inputs)
+        outputs = self.infer_bytes(content, keep_state=keep_state)
+        return [tensor.view(data) for tensor, data in zip(model.outputs, outputs, strict=True)]
+
+    def _deliver(self, content: bytes) -> dict[str, object]:
+        """Put the inputs in place, or else return them as a field."""
+        rest = content
+        for record in self._inputs:
+            size = record.number("bytes")
+            if not self.device.write_memory(record.number("address"), rest[:size]):
+                return {"crc": zlib.crc32(content), "data": encode_input(content)}
+            rest = rest[size:]
+        return {"crc": zlib.crc32(content)}
+
+    def _ask(
+        self, verb: str, fields: Callable[[], Mapping[str, object]], timeout: float | None = None
+    ) -> Reply:
+        # From the start of the line, which may be the first letters of the last prompt.
+        start = self.log.rfind(b"\n") + 1
+        try:
+            reply = self._channel.ask(verb, fields, timeout or self._timeout)
+        except CpuFaultError as fault:
+            raise SubjectError(self._describe_fault(fault.record) + self._said(start)) from None
+        except (NoAnswerError, DeviceResetError) as error:
+            self._raise_what_it_said(start)
+            if isinstance(error, DeviceResetError):
+                raise
+            if verb == "hello" and len(_GARBAGE.findall(self.log, start)) >= _MUCH_GARBAGE:
+                raise DamagingLinkError(
+                    "the serial link damages bytes: `hello` gets only garbage. Check the port's "
+                    "clock, or lower the baud rate."
+                ) from None
+            raise NoAnswerError(f"hang: {error}{self._whereabouts()}.{self._said(start)}") from None
+        if verb != "hello":
+            self._raise_what_it_said(start)
+        cause = reply[-1].fields.get("cause")
+        if cause == "init_failed" and self.image.arena_bytes and len(reply) > 2:
+            needed, capacity = self.image.arena_bytes, reply[-2].number("capacity")
+            raise SubjectError(
+                f"does not fit: the arena needs {needed - capacity:,} bytes more than the "
+                f"{capacity:,} that are free."
+            )
+        if cause in _FAILURES:
+            raise SubjectError(_FAILURES[cause] + self._said(start))
+        if cause == "set_up_already":
+            raise FarmError("the firmware has not started anew: its model is still set up.")
+        if cause:
+            raise FarmError(f"the firmware refused `{verb}`: {cause}.")
+        return reply
+
+    def _raise_what_it_said(self, start: int) -> None:
+        """Raise for trouble that a ROM or an operating system printed beside the records."""
+        if finding := diagnose(other_text(bytes(self.log[start:]))):
+            raise error_of(finding, self.image) from None
+
+    def _said(self, start: int) -> str:
+        text = other_text(bytes(self.log[max(start, len(self.log) - 8192) :]))
+        return last_lines(_UNFINISHED.sub("", text))
+
+    def _locate(self, address: int | None) -> str | None:
+        return locate(self.image.elf, address) if self.image.elf and address else None
+
+    def _whereabouts(self) -> str:
+        place = self._locate(self.device.program_counter())
+        return f"; the core is in {place}" if place else ""
+
+    def _describe_fault(self, record: Record) -> str:
+        text = f"crashed: {record.fields['kind'].replace('_', ' ')}"
+        if address := record.number("address"):
+            text += f" at address {address:#010x}"
+        if place := self._locate(record.number("pc")):
+            return f"{text} in {place}."
+        # A return address is that of the instruction after the call.
+        if caller := self._locate(max(record.number("caller") - 2, 0)):
+            if not record.number("pc") and record.fields["kind"] in ("abort", "failed_assertion"):
+                return f"{text} in {caller}."
+            return f"{text} with the PC at {record.fields['pc']}, called from {caller}."
+        return f"{text}."

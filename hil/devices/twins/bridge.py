@@ -1,0 +1,48 @@
+"""The client of models/Bridge.cs."""
+
+import socket
+import threading
+from pathlib import Path
+
+from hil.errors import FarmError
+
+TIMEOUT = 60
+
+
+class Bridge:
+    """A connection to a running twin, by its folder. Any number may be open."""
+
+    def __init__(self, folder: Path, timeout: float | None = TIMEOUT) -> None:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(timeout)
+            connection.connect(str(folder / "bridge"))
+            self._stream = connection.makefile("rw")
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        self._stream.close()
+
+    def ask(self, *words: object) -> str:
+        try:
+            with self._lock:
+                print(*words, file=self._stream, flush=True)
+                answer = self._stream.readline()
+        except OSError as error:
+            raise FarmError(f"Renode does not answer `{words[0]}`: {error}.") from None
+        if not answer or answer.startswith("!"):
+            raise FarmError(
+                f"Renode failed at `{words[0]}`: {answer[1:].strip() or 'it has ended'}."
+            )
+        return answer.strip()
+
+    def read(self, address: int, count: int, width: int = 1) -> bytes:
+        return bytes.fromhex(self.ask("read", address, width, count))
+
+    def write(self, address: int, data: bytes, width: int = 1) -> None:
+        self.ask("write", address, width, data.hex())
+
+    def read_word(self, address: int) -> int:
+        return int.from_bytes(self.read(address, 1, 4), "little")
+
+    def write_word(self, address: int, value: int) -> None:
+        self.write(address, value.to_bytes(4, "little"), 4)

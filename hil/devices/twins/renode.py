@@ -1,0 +1,105 @@
+"""Starting Renode with a board's platform. It opens no network port and downloads nothing."""
+
+import contextlib
+import os
+import re
+import shutil
+import string
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from hil.devices.twins.bridge import Bridge
+from hil.errors import InputError, SetUpError
+from hil.system import process
+from hil.system.files import read_text
+from hil.targets.board import PLATFORM, Board
+
+START_TIMEOUT = 120
+MODELS = Path(__file__).with_name("models")
+INSTALL = "micromamba create -p {prefix}/renode -c conda-forge renode-cli=1.16.1"
+
+_SCRIPT = """\
+logLevel 3
+include @models.cs
+mach create
+machine LoadPlatformDescription @platform.repl
+emulation SetGlobalAdvanceImmediately true
+emulation SetGlobalQuantum "0.0005"
+machine ServeTwin "."
+"""
+_COMPLAINT = re.compile(
+    r"There was an error|Could not compile|Fatal error|Errors during compilation"
+)
+
+
+def find_renode() -> tuple[Path, dict[str, str]]:
+    """Return the program, and the variables that conda-forge's build of it needs."""
+    beside_hil = shutil.which("renode", path=Path(sys.prefix, "renode", "bin"))
+    found = os.environ.get("HIL_RENODE") or beside_hil or shutil.which("renode")
+    if not found or not Path(found).is_file():
+        raise SetUpError(
+            f"Renode is not installed. Install it: {INSTALL.format(prefix=sys.prefix)}"
+        )
+    prefix = Path(found).resolve().parents[1]
+    conda = {"CONDA_PREFIX": str(prefix), "DOTNET_ROOT": str(prefix / "lib" / "dotnet")}
+    return Path(found).absolute(), conda if (prefix / "conda-meta").is_dir() else {}
+
+
+def _platform(board: Board) -> str:
+    path, memory = board.file(PLATFORM), board.memory
+    assert path is not None
+    assert memory is not None
+    numbers = board.defines | {"RAM_ORIGIN": memory.ram.origin, "RAM_SIZE": memory.ram.size}
+    if memory.flash:
+        numbers |= {"FLASH_ORIGIN": memory.flash.origin, "FLASH_SIZE": memory.flash.size}
+    for table in board.tables:
+        numbers |= table.platform_values()
+    # What all chips of an architecture have comes first.
+    text = "\n".join(read_text(f) for f in (MODELS / f"{board.arch}.repl", path) if f.exists())
+    try:
+        return string.Template(text).substitute(
+            {k: hex(v) for k, v in numbers.items()}, CPU=board.cpu
+        )
+    except (KeyError, ValueError) as error:
+        raise InputError(f"{path}: board.toml gives no value for {error}.") from None
+
+
+@contextlib.contextmanager
+def start_renode(board: Board, folder: Path) -> Iterator[Bridge]:
+    """Start the chip, paused and blank, with its sockets in `folder`."""
+    program, environment = find_renode()
+    # As one file, because Renode takes a second or more to compile each.
+    models = {path.name: path for home in (MODELS, *board.folders) for path in home.glob("*.cs")}
+    (folder / "models.cs").write_text("\n".join(map(read_text, models.values())))
+    (folder / "platform.repl").write_text(_platform(board))
+    (folder / "twin.resc").write_text(_SCRIPT)
+    environment |= {
+        "TMPDIR": str(folder),
+        "XDG_CONFIG_HOME": str(folder),
+        "DOTNET_EnableDiagnostics": "0",
+    }
+    command: process.Command = [program, "--disable-gui", "--console", "--plain", "twin.resc"]
+    log = folder / "renode.log"
+    with (
+        log.open("wb") as output,
+        process.spawn(
+            command, stdin=subprocess.PIPE, stdout=output, cwd=folder, env=environment
+        ) as renode,
+    ):
+        deadline = time.monotonic() + START_TIMEOUT
+        while True:
+            with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
+                bridge = Bridge(folder)
+                break
+            time.sleep(0.1)
+            text = log.read_text(errors="replace")
+            if renode.poll() is not None or time.monotonic() > deadline or _COMPLAINT.search(text):
+                time.sleep(0.2)
+                raise SetUpError(
+                    f"Renode does not start:{process.last_lines(log.read_text(errors='replace'))}"
+                )
+        with contextlib.closing(bridge):
+            yield bridge

@@ -1,0 +1,118 @@
+"""A device behind a flasher and a serial port: silicon, or its virtual twin."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+
+from hil.devices.device import Device
+from hil.devices.flashers.table import flasher_for
+from hil.devices.links.discovery import Address
+from hil.devices.links.link import LinkLostError, LinkRestoredError, SerialLink, open_link
+from hil.images.image import Firmware
+from hil.targets.target import Target
+from hil.units import Unit
+
+PORT_WAIT = 10.0
+"""How long a USB port may take to come back after a reset."""
+
+
+class WiredDevice(Device):
+    is_wired = True
+
+    def __init__(self, target: Target, name: str, locate: Callable[[], Address]) -> None:
+        """`locate` is asked before each connection, because an old path may be another device's."""
+        super().__init__()
+        self.name = name
+        self.unit = Unit.INSTRUCTIONS if target.virtual else Unit.CYCLES
+        self.counts_per_tick = target.board.virtual.counts_per_instruction if target.virtual else 1
+        self._board = target.board
+        self._locate = locate
+        self._baud = target.board.baud
+        self._flasher = flasher_for(target, lambda step: self.note(step))
+        self._link: SerialLink | None = None
+
+    def load(self, image: Firmware) -> None:
+        with self._flasher_at_work():
+            self._flasher.flash(self._address, image)
+
+    def load_and_listen(self, image: Firmware, baud: int) -> None:
+        self._baud = baud
+        self._disconnect()
+        if self._flasher.needs_port:
+            self.load(image)
+            self._connect().pulse_reset()
+        else:
+            self._connect()
+            self._disconnect()
+            # The port opens while the core is halted, so the old firmware has no last word.
+            self._flasher.flash(self._address, image, start=False)
+            self._connect()
+            self._flasher.reset(self._address, image)
+
+    def reset(self, image: Firmware | None = None) -> bool:
+        """Restart the device. An image that runs from RAM starts again only if it is given."""
+        with self._flasher_at_work():
+            self._flasher.reset(self._address, image)
+        return self._flasher.can_reset
+
+    def find(self) -> Address:
+        """Open its serial port, and return where that is."""
+        self._disconnect()
+        self._connect()
+        return self._address
+
+    def identify(self) -> str:
+        """Have the flasher check and describe the chip, with nothing written."""
+        with self._flasher_at_work():
+            return self._flasher.identify(self._address)
+
+    def let_go(self) -> None:
+        self._disconnect()
+
+    def read(self) -> bytes:
+        with self._kept_link() as link:
+            return link.read()
+
+    def write(self, data: bytes) -> None:
+        with self._kept_link() as link:
+            link.write(data)
+
+    @contextlib.contextmanager
+    def _flasher_at_work(self) -> Iterator[None]:
+        """The port is opened anew first: that finds where it is now, and drops old output."""
+        self.find()
+        if self._flasher.needs_port:
+            self._disconnect()
+        yield
+
+    @contextlib.contextmanager
+    def _kept_link(self) -> Iterator[SerialLink]:
+        link = self._link or self._connect()
+        try:
+            yield link
+        except LinkLostError:
+            self._disconnect()
+            self._connect()
+            self.note(f"the serial port vanished, and came back as {self._address.url}")
+            raise LinkRestoredError("the serial port keeps vanishing.") from None
+
+    def _disconnect(self) -> None:
+        self._link = None
+        self._held.close()
+
+    def _connect(self) -> SerialLink:
+        deadline = time.monotonic() + PORT_WAIT
+        while True:
+            try:
+                self._address: Address = self._locate()
+                url, usb = self._address.url, self._address.usb
+                link = open_link(url, self._baud, usb.usb_id if usb else "")
+                self._link = self._held.enter_context(link)
+            except LinkLostError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
+            else:
+                if self._board.espressif_chip:
+                    self._link.release_lines()
+                return self._link

@@ -1,0 +1,67 @@
+"""Writes Python values as C constants."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hil.engines.builtin.arena import Arena
+from hil.models.model import Tensor
+
+_C_TYPES = {"int8": "int8_t", "uint8": "uint8_t", "int16": "int16_t", "int32": "int32_t"}
+
+
+class Table(NamedTuple):
+    type: str
+    rows: Sequence[Any]
+
+
+class CSource:
+    """Collects definitions. Every symbol starts with "model_", which sizes are sorted by."""
+
+    def __init__(self, arena: Arena) -> None:
+        self._arena = arena
+        self._lines = ['#include "kernels.h"']
+        self._constants: dict[Tensor, str] = {}
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines) + "\n"
+
+    def define(self, declaration: str, value: Any) -> None:
+        text = self._value(value)
+        self._lines.append(f"{declaration} = {text};")
+
+    def _array(self, c_type: str, items: str) -> str:
+        name = f"model_data{len(self._lines)}"
+        self._lines.append(f"static const _Alignas(4) {c_type} {name}[] = {{{items}}};")
+        return name
+
+    def _reference(self, tensor: Tensor) -> str:
+        tensor = self._arena.aliases.get(tensor, tensor)
+        if not tensor.data:
+            return f"{{0, {self._arena.offsets[tensor]}}}"
+        if tensor not in self._constants:
+            self._constants[tensor] = self._value(np.frombuffer(tensor.data, np.uint8))
+        return f"{{{self._constants[tensor]}, 0}}"
+
+    def _value(self, value: Any) -> str:
+        """Write a value as C. Arrays and tables become pointers, and tensors become hil_ref."""
+        match value:
+            case Tensor():
+                return self._reference(value)
+            case np.ndarray():
+                items = ",".join(map(str, value.ravel().tolist()))
+                return self._array(_C_TYPES[value.dtype.name], items)
+            case Table(c_type, rows):
+                return self._array(c_type, ",\n".join(map(self._value, rows))) if rows else "0"
+            case Mapping():
+                fields = (f".{key} = {self._value(item)}" for key, item in value.items())
+                return f"{{{', '.join(fields)}}}"
+            case list() | tuple():
+                return f"{{{', '.join(map(self._value, value))}}}"
+            case str():
+                return value
+            case np.floating():
+                return f"{float(value).hex()}f"
+            case _:
+                return str(int(value))

@@ -1,0 +1,108 @@
+"""The fixed-point arithmetic of quantised models, rounded as TFLM rounds it.
+
+Qm.n is a signed 32-bit number with m integer and n fraction bits.
+"""
+
+import math
+from typing import NamedTuple
+
+INT32_MAX = 2**31 - 1
+
+
+class Scale(NamedTuple):
+    """The real number multiplier * 2^(shift - 31)."""
+
+    multiplier: int
+    shift: int
+
+
+def round_half_away(value: float) -> int:
+    return int(math.copysign(math.floor(abs(value) + 0.5), value))
+
+
+def to_scale(real: float) -> Scale:
+    fraction, shift = math.frexp(real)
+    multiplier = round_half_away(fraction * 2**31)
+    if multiplier == 2**31:
+        multiplier, shift = multiplier // 2, shift + 1
+    return Scale(0, 0) if shift < -31 else Scale(multiplier, shift)
+
+
+def high_product(a: int, b: int) -> int:
+    return (a * b + 2**30) >> 31
+
+
+def rounded_shift(x: int, bits: int) -> int:
+    magnitude = (abs(x) + (1 << bits >> 1)) >> bits
+    return magnitude if x >= 0 else -magnitude
+
+
+def rescale(x: int, scale: Scale) -> int:
+    product = high_product(x << max(scale.shift, 0), scale.multiplier)
+    return rounded_shift(product, max(-scale.shift, 0))
+
+
+def _fixed(value: float, integer_bits: int = 0) -> int:
+    return round_half_away(value * 2 ** (31 - integer_bits))
+
+
+def _exp_near_zero(x: int) -> int:
+    """Return exp(x) in Q0.31 for x in [-1/4, 0), from four Taylor terms around -1/8."""
+    x += _fixed(1 / 8)
+    square = high_product(x, x)
+    cubic_and_quartic = rounded_shift(high_product(square, square), 2) + high_product(square, x)
+    tail = rounded_shift(high_product(cubic_and_quartic, _fixed(1 / 3)) + square, 1)
+    centre = _fixed(math.exp(-1 / 8))
+    return centre + high_product(centre, x + tail)
+
+
+def exp_negative(x: int, integer_bits: int) -> int:
+    """Return exp(x) in Q0.31 for x <= 0: a short series, times a constant for each higher bit."""
+    if x == 0:
+        return INT32_MAX
+    fraction_bits = 31 - integer_bits
+    quarter = 1 << (fraction_bits - 2)
+    near_zero = x % quarter - quarter
+    result = _exp_near_zero(near_zero << integer_bits)
+    for exponent in range(-2, integer_bits):
+        if (near_zero - x) >> (fraction_bits + exponent) & 1:
+            result = high_product(result, _fixed(math.exp(-(2.0**exponent))))
+    return result
+
+
+def _reciprocal_of_one_plus(x: int) -> int:
+    """Return 1 / (1 + x) in fixed point, as softmax.c computes it."""
+    half = (x + 2**31) >> 1
+    estimate = _fixed(48 / 17, 2) + high_product(half, _fixed(-32 / 17, 2))
+    for _ in range(3):
+        estimate += 4 * high_product(estimate, _fixed(1, 2) - high_product(half, estimate))
+    return min(2 * estimate, INT32_MAX)
+
+
+def _radius(integer_bits: int, scale: Scale) -> int:
+    """Return the largest input that still fits `integer_bits` once it is shifted."""
+    return math.floor(math.ldexp((1 << integer_bits) - 1, 31 - integer_bits - scale.shift))
+
+
+def softmax_exponentials(input_scale: float, beta: float) -> list[int]:
+    """Return exp(-distance * scale * beta) in Q0.31, for each distance below a row's maximum."""
+    scale = to_scale(min(beta * input_scale * 2**26, INT32_MAX))
+    return [
+        exp_negative(rescale(-distance, scale), 5) if distance <= _radius(5, scale) else 0
+        for distance in range(256)
+    ]
+
+
+def logistic_table(input_scale: float, zero_point: int) -> list[int]:
+    """Return the int8 logistic of each input from -128 to 127."""
+    scale = to_scale(input_scale * 2**27)
+    radius = _radius(4, scale)
+
+    def logistic(value: int) -> int:
+        if abs(value) >= radius:
+            return 127 if value > -radius else -128
+        x = rescale(value, scale)
+        upper = _reciprocal_of_one_plus(exp_negative(-abs(x), 4)) if x else _fixed(0.5)
+        return min(rounded_shift(upper if x >= 0 else INT32_MAX - upper, 23) - 128, 127)
+
+    return [logistic(value - zero_point) for value in range(-128, 128)]

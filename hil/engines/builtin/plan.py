@@ -1,0 +1,118 @@
+"""The whole model as C source."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hil.engines.builtin import elementwise, filters, rearrange
+from hil.engines.builtin.arena import plan_arena
+from hil.engines.builtin.c_source import CSource, Table
+from hil.engines.builtin.step import Step, UnsupportedError
+from hil.errors import InputError, SubjectError
+from hil.models.model import Layer, Model, Tensor
+from hil.text import some_of
+
+OPERATORS: dict[str, Callable[[Layer], Step]] = {
+    "ADD": elementwise.binary,
+    "AVERAGE_POOL_2D": filters.pool,
+    "CONCATENATION": rearrange.concatenation,
+    "CONV_2D": filters.convolution,
+    "DEPTHWISE_CONV_2D": filters.convolution,
+    "DEQUANTIZE": elementwise.convert,
+    "FULLY_CONNECTED": filters.fully_connected,
+    "LOGISTIC": elementwise.logistic,
+    "MAX_POOL_2D": filters.pool,
+    "MEAN": elementwise.mean,
+    "MUL": elementwise.binary,
+    "PAD": rearrange.pad,
+    "QUANTIZE": elementwise.convert,
+    "RESHAPE": rearrange.reshape,
+    "SOFTMAX": elementwise.softmax,
+    "SUB": elementwise.binary,
+    "SVDF": filters.svdf,
+    "TRANSPOSE": rearrange.transpose,
+}
+
+_ELEMENTS = {"float32": "HIL_FLOAT32", "bool": "HIL_BOOL"}
+
+
+class Plan(NamedTuple):
+    source: str
+    arena_bytes: int
+
+
+def _lower_layer(model: Model, layer: Layer) -> Step:
+    if layer.op not in OPERATORS:
+        raise UnsupportedError
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            return OPERATORS[layer.op](layer)
+    except (ValueError, IndexError, KeyError, ArithmeticError):
+        raise InputError(
+            f"{model.path}: {layer} has shapes, scales or options that do not fit together."
+        ) from None
+
+
+def refusal(model: Model, layer: Layer) -> str | None:
+    try:
+        _lower_layer(model, layer)
+    except UnsupportedError as error:
+        return str(error)
+    return None
+
+
+def _lower_layers(model: Model) -> list[Step]:
+    steps = []
+    refused: dict[str, list[str]] = {}
+    for layer in model.layers:
+        try:
+            steps.append(_lower_layer(model, layer))
+        except UnsupportedError as error:
+            refused.setdefault(f"{layer.op} {error}".strip(), []).append(str(layer.index))
+    if refused:
+        listing = ", ".join(f"{what} (layer {some_of(at, 3)})" for what, at in refused.items())
+        advice = (
+            "SHAPE usually comes from a free batch size: convert with a batch size of 1."
+            if "SHAPE" in refused
+            else "It runs int8 models; use --runtime tflm for this one."
+        )
+        raise SubjectError(f"the builtin runtime has no {listing}. {advice}")
+    return steps
+
+
+def _buffer(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor, tensor.nbytes, _ELEMENTS.get(tensor.type, "HIL_INTEGER")
+
+
+def lower(model: Model) -> Plan:
+    """Lower a model to C. Raises SubjectError, which names every layer that cannot be run."""
+    steps = _lower_layers(model)
+    arena = plan_arena(model)
+    source = CSource(arena)
+    layers = []
+    for layer, step in zip(model.layers, steps, strict=True):
+        name = f"model_layer{layer.index}"
+        source.define(f"static const {step.structure} {name}", step.parameters)
+        layers.append((f'"{layer.op}"', step.kernel, f"&{name}", _buffer(layer.outputs[0])))
+    states = [
+        (tensor, tensor.nbytes, tensor.zero_point if tensor.type == "int8" else 0)
+        for tensor in arena.offsets
+        if tensor.is_variable
+    ]
+    source.define(
+        "const hil_plan hil_model_plan",
+        {
+            "persistent_bytes": arena.persistent_bytes,
+            "scratch_bytes": arena.scratch_bytes,
+            "layer_count": len(layers),
+            "input_count": len(model.inputs),
+            "output_count": len(model.outputs),
+            "state_count": len(states),
+            "layers": Table("hil_layer", layers),
+            "inputs": Table("hil_buffer", [_buffer(tensor) for tensor in model.inputs]),
+            "outputs": Table("hil_buffer", [_buffer(tensor) for tensor in model.outputs]),
+            "states": Table("hil_state", states),
+        },
+    )
+    return Plan(str(source), arena.persistent_bytes + arena.scratch_bytes)

@@ -1,0 +1,108 @@
+"""What lowering one layer gives, and the pieces that several operators share."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import tflite
+
+from hil.engines.builtin.fixed_point import round_half_away
+from hil.models.model import Layer, Tensor
+
+MAX_RANK = 6
+
+_ACTIVATION_BOUNDS = {
+    tflite.ActivationFunctionType.NONE: (None, None),
+    tflite.ActivationFunctionType.RELU: (0, None),
+    tflite.ActivationFunctionType.RELU6: (0, 6),
+    tflite.ActivationFunctionType.RELU_N1_TO_1: (-1, 1),
+}
+
+
+class UnsupportedError(Exception):
+    """A known operator in a form that the kernels lack. The message follows the layer's name."""
+
+
+class Step(NamedTuple):
+    """A function of kernels.h, and the structure that it is called with."""
+
+    kernel: str
+    structure: str
+    parameters: Mapping[str, Any]
+
+
+def typed(tensor: Tensor | None, *types: str) -> Tensor:
+    if tensor is None:
+        raise UnsupportedError("with an input left out")
+    if tensor.type not in types:
+        raise UnsupportedError(f"on {tensor.type}")
+    if tensor.size == 0:
+        raise UnsupportedError("on an empty tensor")
+    return tensor
+
+
+def int8(tensor: Tensor | None) -> Tensor:
+    return quantised(tensor, "int8")
+
+
+def quantised(tensor: Tensor | None, *types: str) -> Tensor:
+    tensor = typed(tensor, *types)
+    if not (len(tensor.scales) and np.all(tensor.scales >= 0) and np.isfinite(tensor.scales).all()):
+        raise UnsupportedError("on a tensor with no scale")
+    return tensor
+
+
+def constant(tensor: Tensor | None, *types: str) -> np.ndarray[Any, Any]:
+    tensor = typed(tensor, *types)
+    if not tensor.data:
+        raise UnsupportedError("with weights or a shape computed at run time")
+    return tensor.view(tensor.data)
+
+
+def biases(layer: Layer, position: int, count: int) -> np.ndarray[Any, Any]:
+    given = layer.inputs[position] if position < len(layer.inputs) else None
+    return constant(given, "int32").reshape(count) if given else np.zeros(count, np.int32)
+
+
+def full_range(output: Tensor) -> tuple[int, int, int]:
+    limits = np.iinfo(output.dtype)
+    return output.zero_point, limits.min, limits.max
+
+
+def activation_range(layer: Layer) -> tuple[int, int, int]:
+    """Return a hil_range that applies the layer's fused activation."""
+    output = layer.outputs[0]
+    activation = layer.options.get("FusedActivationFunction", 0)
+    if activation not in _ACTIVATION_BOUNDS:
+        raise UnsupportedError("with a fused activation other than a ReLU")
+    zero_point, least, most = full_range(output)
+    low, high = (
+        None if bound is None else zero_point + round_half_away(float(bound / output.scale))
+        for bound in _ACTIVATION_BOUNDS[activation]
+    )
+    return (
+        zero_point,
+        least if low is None else max(least, low),
+        most if high is None else min(most, high),
+    )
+
+
+def strides(shape: Iterable[int], item: int = 1) -> list[int]:
+    steps = []
+    for extent in reversed(list(shape)):
+        steps.append(item)
+        item *= extent
+    return steps[::-1]
+
+
+def walk(loops: Iterable[tuple[int, int, int]]) -> dict[str, Any]:
+    """Return a hil_walk of (size, first step, second step), outermost first, and merge loops."""
+    merged: list[tuple[int, tuple[int, int]]] = []
+    for size, first, second in reversed([loop for loop in loops if loop[0] != 1]):
+        if merged and (first, second) == tuple(merged[-1][0] * step for step in merged[-1][1]):
+            merged[-1] = (merged[-1][0] * size, merged[-1][1])
+        else:
+            merged.append((size, (first, second)))
+    if len(merged) > MAX_RANK:
+        raise UnsupportedError(f"on more than {MAX_RANK} dimensions")
+    return {"rank": len(merged) or 1, "loops": merged or [(1, (0, 0))]}

@@ -1,0 +1,52 @@
+"""TFLM as ESP-IDF's component: its manifest, and the stack that ESP-NN needs."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from hil.engines.tflm.settings import TflmSettings
+from hil.errors import InputError
+from hil.images.part import Part
+from hil.models.model import Layer, Model
+
+_FRAMES_BYTES = 8192
+"""Room for all that does not depend on the model. Espressif's examples take 4,096 to 8,192."""
+_BYTES_A_CHANNEL = {"FULLY_CONNECTED": 4, "DEPTHWISE_CONV_2D": 12, "AVERAGE_POOL_2D": 2}
+"""ESP-NN 1.2.3's kernels for the S3 keep so many bytes on the stack for each output channel."""
+_RECIPE_FILES = ("CMakeLists.txt", "Kconfig", "Kconfig.projbuild", "idf_component.yml")
+
+
+def _checkouts(settings: TflmSettings) -> dict[str, Path]:
+    given = {"esp-tflite-micro": settings.component_root, "esp-nn": settings.esp_nn_root}
+    for name, folder in given.items():
+        if folder and not (folder / "CMakeLists.txt").is_file():
+            raise InputError(f"{folder}: not a checkout of {name}; it has no CMakeLists.txt.")
+    return {name: folder for name, folder in given.items() if folder}
+
+
+def manifest(settings: TflmSettings) -> bytes:
+    """Return idf_component.yml. It is written as JSON, which is YAML too."""
+    # A dependency is private unless it says otherwise, and the generated resolver needs TFLM's
+    # headers in another component.
+    needs = {"esp-tflite-micro": {"version": settings.component_version, "require": "public"}}
+    for name, folder in _checkouts(settings).items():
+        needs[name] = needs.get(name, {}) | {"version": "*", "override_path": str(folder)}
+    return json.dumps({"dependencies": {f"espressif/{k}": v for k, v in needs.items()}}).encode()
+
+
+def _stack_of(layer: Layer) -> int:
+    channels = layer.outputs[0].shape[-1] if layer.outputs and layer.outputs[0].shape else 0
+    return _BYTES_A_CHANNEL.get(layer.op, 0) * (channels + -channels % 16)
+
+
+def added_to(part: Part, model: Model, settings: TflmSettings) -> Part:
+    trees = _checkouts(settings)
+    return replace(
+        part,
+        sources=part.sources | {"firmware/runtime/tflm/idf_component.yml": manifest(settings)},
+        provenance=part.provenance | {"ESP-NN": "on" if settings.esp_nn else "off"},
+        kconfig=() if settings.esp_nn else ("CONFIG_NN_ANSI_C=y",),
+        least_stack=_FRAMES_BYTES + max(map(_stack_of, (*model.layers, *model.inner_layers))),
+        trees=trees,
+        recipe_files=tuple(root / name for root in trees.values() for name in _RECIPE_FILES),
+    )

@@ -1,0 +1,63 @@
+"""TFLM as a member of the table."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+
+from hil.devices.emulators.host import on_the_wheel
+from hil.engines.tflm import component, library
+from hil.engines.tflm.operators import METHODS
+from hil.engines.tflm.settings import TflmSettings
+from hil.engines.tflm.sources import model_sources
+from hil.errors import InputError
+from hil.images.builders.table import builder_of
+from hil.images.part import Part
+from hil.models.model import Layer, Model
+from hil.schema import Schema
+from hil.targets.board import Board
+from hil.targets.target import Runtime, Target
+
+
+class Tflm:
+    settings: type[Schema] = TflmSettings
+    runtimes: Mapping[str, str] = {"tflm": "gcc"}
+    is_hosted = True
+    variables: tuple[str, ...] = ("HIL_TFLM_LIB", "HIL_TFLM_ROOT")
+    reference = staticmethod(on_the_wheel)
+
+    def toolchain_for(self, board: Board, runtime: Runtime) -> str | None:
+        if board.espressif_chip:
+            return "idf"
+        if runtime.toolchain == "clang":
+            raise InputError(f"hil.toml: the runtime {runtime.name} links TFLM, which needs gcc.")
+        return runtime.toolchain
+
+    def refusal(self, model: Model, layer: Layer) -> str | None:
+        return None if layer.op in METHODS else ""
+
+    def part(self, model: Model, target: Target) -> Part:
+        settings = target.runtime.settings(TflmSettings)
+        part = Part(
+            sources=model_sources(model, settings.operators == "all"),
+            provenance={"operators": settings.operators},
+            least_arena=max(sum(t.nbytes for t in set(x.activations)) for x in model.layers),
+            includes=settings.include,
+        )
+        if builder_of(target.runtime).sdk:
+            return component.added_to(part, model, settings)
+        return library.added_to(part, target)
+
+    def folders(self, runtime: Runtime) -> Iterable[Path]:
+        own = runtime.settings(TflmSettings)
+        roots = (
+            own.tflm_root or os.environ.get("HIL_TFLM_ROOT"),
+            own.component_root,
+            own.esp_nn_root,
+        )
+        return [Path(root).expanduser() for root in roots if root]
+
+    def checks(self, target: Target) -> Mapping[str, Callable[[], object]]:
+        if target.board.is_host or builder_of(target.runtime).sdk:
+            return {}
+        return {f"TFLM for {target.board.name}": partial(library.check, target)}

@@ -1,0 +1,91 @@
+"""The table of metrics. The gate, baselines, records and every report walk it."""
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from hil.gate import causes
+from hil.gate.baseline import Baseline
+from hil.measurement import Measurement
+
+
+@dataclass(frozen=True)
+class Traits:
+    noun: str
+    key: str = ""
+    """The name of its figure in a measurement, a baseline and [budget].
+
+    A metric with a key is one plain number, and needs no code beyond its row. The others each
+    have a judge of their own.
+    """
+    unit: str = ""
+    more_is_better: bool = False
+    tolerance: str | int | None = None
+    """The default, as benchmark.toml would write it."""
+    causes: Callable[[Baseline, Measurement, float], list[str]] = lambda old, new, change: []
+    show: Callable[[float, bool], str] = lambda value, is_share: f"{value:,.0f}"
+    is_of_the_image: bool = False
+    """Whether it fills the board's memory of its name, of which hil's harness takes a share."""
+    is_noisy: bool = False
+    """Whether it varies between two measurements on silicon."""
+    needs_samples: bool = False
+    alike_in: tuple[str, ...] = ()
+    """The columns of the history that must agree for two of its figures to share a trend."""
+
+
+def _score(value: float, is_share: bool) -> str:
+    return f"{value:.1%}" if is_share else f"{value:.4g}"
+
+
+def _mismatches(value: float, is_share: bool) -> str:
+    return f"{value:,.0f} differ" if value else "equal"
+
+
+_size = partial(Traits, unit="bytes", tolerance="1%", is_of_the_image=True)
+
+
+class Metric(enum.StrEnum):
+    LATENCY = (
+        "latency",
+        Traits(
+            "latency", causes=causes.latency_causes, is_noisy=True, alike_in=("unit", "clock_hz")
+        ),
+    )
+    ACCURACY = (
+        "accuracy",
+        Traits(
+            "accuracy",
+            more_is_better=True,
+            show=_score,
+            needs_samples=True,
+            alike_in=("samples", "score"),
+        ),
+    )
+    ARENA = (
+        "arena",
+        Traits("arena", "arena_bytes", "bytes", tolerance=0, causes=causes.arena_causes),
+    )
+    FLASH = "flash", _size("flash", "flash_bytes", causes=causes.flash_causes)
+    RAM = "ram", _size("RAM", "ram_bytes", causes=causes.ram_causes)
+    OUTPUTS = "outputs", Traits("outputs", show=_mismatches, needs_samples=True)
+
+    row: Traits
+
+    def __new__(cls, name: str, row: Any = None) -> Self:
+        member = str.__new__(cls, name)
+        member._value_, member.row = name, row
+        return member
+
+    @property
+    def noun(self) -> str:
+        return self.row.noun
+
+    def figure(self, side: Measurement | Baseline | None) -> float | None:
+        """Return a plain metric's figure, if this measurement or baseline has one."""
+        return side.figures.get(self.row.key, getattr(side, self.row.key, None)) if side else None
+
+
+PLAIN = tuple(metric for metric in Metric if metric.row.key)
+OF_THE_IMAGE = frozenset(metric for metric in Metric if metric.row.is_of_the_image)

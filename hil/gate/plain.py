@@ -1,0 +1,56 @@
+"""The verdict on a metric that is one plain number, such as a size."""
+
+from hil.gate.baseline import Baseline
+from hil.gate.comparison import Comparison, decide
+from hil.gate.limits import Budgets, Tolerances
+from hil.gate.metrics import Metric
+from hil.gate.sizes import harness_growth
+from hil.gate.verdict import Status, Unjudged, Verdict
+from hil.measurement import Measurement
+
+
+def judge_figure(
+    metric: Metric,
+    measurement: Measurement,
+    baseline: Baseline | None,
+    tolerances: Tolerances,
+    budgets: Budgets,
+    may_lack: bool,
+) -> Verdict:
+    """Judge one figure. `tolerances` has the defaults, and `may_lack` excuses a missing figure."""
+    value, before = metric.figure(measurement), metric.figure(baseline)
+    budget, unit = getattr(budgets, metric.row.key), metric.row.unit
+    if value is None:
+        reason = "this run does not measure it, but {} {:,} {}"
+        gaps = [
+            Unjudged(what=metric.noun, reason=reason.format(source, figure, unit), asked=asked)
+            for source, figure, asked in (
+                ("the baseline has", before, False),
+                ("its budget is", budget, may_lack),
+            )
+            if figure is not None
+        ]
+        return Verdict(metric=metric, status=Status.NOT_APPLICABLE).with_unjudged(gaps)
+
+    tolerance = getattr(tolerances, metric)
+    figures = (metric, unit, value, budget, tolerance)
+    if baseline is None or before is None:
+        return decide(Comparison(*figures, more_is_better=metric.row.more_is_better))
+    growth = harness_growth(metric, baseline, measurement)
+    gaps = []
+    if budget is not None and value - growth <= budget < value:
+        reason = f"only the growth of hil's harness puts it over, at {value:,} bytes. Raise it"
+        gaps.append(Unjudged(what=f"{metric.noun} budget", reason=reason, asked=True))
+        figures = (metric, unit, value, None, tolerance)
+    remark = f"hil's harness has changed by {growth:+,} bytes, which are not counted"
+    remark += "" if baseline.harness else " (an estimate, until the baseline is recorded again)"
+    comparison = Comparison(
+        *figures,
+        before=before,
+        more_is_better=metric.row.more_is_better,
+        now=value - growth if growth else None,
+        explain=lambda change: metric.row.causes(baseline, measurement, change),
+        basis=remark if growth else "",
+        is_basis_news=bool(growth) and abs(growth) > tolerance.allowance(before),
+    )
+    return decide(comparison).with_unjudged(gaps)

@@ -1,0 +1,1 @@
+"""Builds firmware images, measures their sizes and keeps them in a cache."""

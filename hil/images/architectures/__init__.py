@@ -1,0 +1,1 @@
+"""The instruction sets. Each is a module, and table.py lists them."""

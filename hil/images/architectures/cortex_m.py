@@ -1,0 +1,51 @@
+"""Arm's Cortex-M cores, with Clang or GCC."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from hil.errors import InputError, SetUpError
+from hil.images.toolchain import Toolchain, clang, gcc, output_of
+from hil.targets.board import Board
+from hil.targets.target import Runtime
+from hil.text import suggestion
+
+# GCC's names for an FPU, which board.toml uses, and LLVM's features for the same.
+_LLVM_FPUS = {
+    "auto": "",
+    "fpv4-sp-d16": "+vfp4d16sp",
+    "fpv5-sp-d16": "+fp_armv8d16sp-fp64",
+    "fpv5-d16": "+fp_armv8d16",
+}
+
+
+class CortexM:
+    elf_machine = "EM_ARM"
+    toolchains: Mapping[str, str] = {"clang": "clang", "gcc": "gcc"}
+
+    def toolchain(self, board: Board, runtime: Runtime) -> Toolchain:
+        if board.fpu is not None and board.fpu not in _LLVM_FPUS:
+            raise InputError(
+                f"{board.name}: unknown fpu {board.fpu}. {suggestion(board.fpu, _LLVM_FPUS)}"
+            )
+        if runtime.toolchain == "clang":
+            abi, fpu = ("eabihf", _LLVM_FPUS[board.fpu]) if board.fpu else ("eabi", "+soft_float")
+            return clang(f"thumb-freestanding-{abi}", board.cpu.replace("-", "_") + fpu)
+        floats = ("-mfloat-abi=hard", f"-mfpu={board.fpu}") if board.fpu else ("-mfloat-abi=soft",)
+        found = gcc(runtime.compiler, ["arm-none-eabi-gcc"], "gcc-arm-none-eabi")
+        found = replace(found, cpu_flags=("-mthumb", f"-mcpu={board.cpu}", *floats))
+        return _with_libraries(found) if runtime.is_hosted else found
+
+
+def _with_libraries(found: Toolchain) -> Toolchain:
+    """Add C++ and the C library."""
+    cxx = re.sub(r"gcc([-.\d]*)$", r"g++\1", found.compiler[0])
+    if not Path(output_of(found.compiler[0], "-print-file-name=libstdc++.a")).is_absolute():
+        raise SetUpError(
+            "arm-none-eabi-gcc has no C++ library. Install it: "
+            "apt install libstdc++-arm-none-eabi-newlib"
+        )
+    return replace(
+        found, cxx=cxx, link_flags=("-nostartfiles", "--specs=nosys.specs"), libraries=()
+    )

@@ -1,0 +1,25 @@
+"""The seam of the architectures. Each also has its start-up code in firmware/arch/NAME."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from hil.images.architectures.cortex_m import CortexM
+from hil.images.architectures.xtensa import Xtensa
+from hil.images.toolchain import Toolchain
+from hil.targets.board import Board
+from hil.targets.target import Runtime
+
+
+class Architecture(Protocol):
+    elf_machine: str
+    toolchains: Mapping[str, str]
+    """For each toolchain that a runtime may ask for, the one that it gets."""
+
+    def toolchain(self, board: Board, runtime: Runtime) -> Toolchain:
+        """Find the compiler and aim it at the board's CPU. Raises SetUpError if it is missing."""
+
+
+ARCHITECTURES: dict[str, Architecture] = {
+    "cortex-m": CortexM(),
+    "xtensa": Xtensa(),
+}

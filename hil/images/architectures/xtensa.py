@@ -1,0 +1,22 @@
+"""Espressif's Xtensa cores, with GCC. The pinned Clang has no back end for them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from hil.images.toolchain import Toolchain, gcc
+from hil.targets.board import Board
+from hil.targets.target import Runtime
+
+
+class Xtensa:
+    elf_machine = "EM_XTENSA"
+    toolchains: Mapping[str, str] = {"clang": "gcc", "gcc": "gcc"}
+
+    def toolchain(self, board: Board, runtime: Runtime) -> Toolchain:
+        # The ESP8266's compiler serves, because the later cores have all of its instructions.
+        usual = ["xtensa-lx106-elf-gcc", f"xtensa-{board.cpu}-elf-gcc"]
+        found = gcc(runtime.compiler, usual, "gcc-xtensa-lx106")
+        if "lx106" in Path(found.compiler[0]).name:
+            return found
+        return replace(found, cpu_flags=("-mabi=call0",), libraries=())

@@ -1,0 +1,1 @@
+"""The build systems. Each is a module, and table.py lists them."""

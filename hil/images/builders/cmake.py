@@ -1,0 +1,110 @@
+"""Builds a bare-metal image with CMake and Ninja."""
+
+import shlex
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import cmake
+import ninja
+
+from hil.images.architectures.table import ARCHITECTURES
+from hil.images.failures import DamagedCacheError, build_failure
+from hil.images.part import Part, Sources
+from hil.images.reads import rooted_flags
+from hil.images.segments import Segment, program_segments
+from hil.images.toolchain import Toolchain
+from hil.schema import Schema
+from hil.system import process
+from hil.system.paths import cache_folder
+from hil.targets.board import Board
+from hil.targets.target import Runtime, Target
+
+TIMEOUT = 900
+
+
+class CMakeBuilder:
+    settings: type[Schema] = Schema
+    sdk: str | None = None
+
+    def toolchain_for(self, board: Board, wanted: str) -> str | None:
+        return ARCHITECTURES[board.arch].toolchains.get(wanted)
+
+    def toolchain(self, target: Target) -> Toolchain:
+        return ARCHITECTURES[target.board.arch].toolchain(target.board, target.runtime)
+
+    def firmware_folders(self, board: Board) -> tuple[str, ...]:
+        return "", f"arch/{board.arch}"
+
+    def has_external_arena(self, runtime: Runtime) -> bool:
+        return False
+
+    def configuration(self, target: Target, part: Part) -> tuple[Sources, dict[str, str]]:
+        return {}, {}
+
+    def build(
+        self, folder: Path, target: Target, toolchain: Toolchain, part: Part
+    ) -> tuple[Path, str]:
+        return _build(folder, _variables(folder, target, toolchain) | part.cmake_variables)
+
+    def results(
+        self, folder: Path, elf: Path, board: Board
+    ) -> tuple[tuple[Segment, ...], dict[str, str]]:
+        return program_segments(elf, board.espressif_chip), {}
+
+
+def _variables(folder: Path, target: Target, toolchain: Toolchain) -> dict[str, object]:
+    flags = [
+        *toolchain.cpu_flags,
+        *([] if toolchain.cxx else ["-ffreestanding"]),
+        f"-ffile-prefix-map={folder}/=",
+        *rooted_flags(target.runtime.flags, target.root)[0],
+    ]
+    variables: dict[str, object] = {
+        "CMAKE_MAKE_PROGRAM": Path(ninja.BIN_DIR, "ninja"),
+        "CMAKE_SYSTEM_NAME": "Generic",
+        "CMAKE_BUILD_TYPE": "",
+        "CMAKE_EXE_LINKER_FLAGS": shlex.join(toolchain.link_flags),
+        "CMAKE_C_STANDARD_LIBRARIES": shlex.join(toolchain.libraries),
+        "HIL_ARCH": target.board.arch,
+        "HIL_ENGINE": target.runtime.engine,
+        "HIL_BOARD": folder / "board",
+        "HIL_GENERATED": folder / "generated",
+    }
+    for language, compiler in (("C", ";".join(toolchain.compiler)), ("CXX", toolchain.cxx)):
+        if compiler:
+            variables |= {
+                f"CMAKE_{language}_COMPILER": compiler,
+                # Probing the compiler would cost more than the build, and tell nothing of use.
+                f"CMAKE_{language}_COMPILER_ID_RUN": "1",
+                f"CMAKE_{language}_COMPILER_FORCED": "1",
+                f"CMAKE_{language}_FLAGS": shlex.join(flags),
+                f"CMAKE_DEPFILE_FLAGS_{language}": "-MD -MT <DEP_TARGET> -MF <DEP_FILE>",
+                f"CMAKE_{language}_DEPFILE_FORMAT": "gcc",
+            }
+    return variables
+
+
+def _build(folder: Path, variables: Mapping[str, object]) -> tuple[Path, str]:
+    program, output = Path(cmake.CMAKE_BIN_DIR, "cmake"), folder / "build"
+    configure = ["-G", "Ninja", "-S", str(folder / "firmware"), "-B", str(output)]
+    configure += [f"-D{name}={value}" for name, value in variables.items()]
+    log = ""
+    with tempfile.TemporaryDirectory(prefix="hil-zig-") as scratch:
+        caches = {
+            "ZIG_GLOBAL_CACHE_DIR": str(cache_folder() / "zig"),
+            "ZIG_LOCAL_CACHE_DIR": scratch,
+        }
+        for arguments in (configure, ["--build", str(output)]):
+            result = process.run([program, *arguments], timeout=TIMEOUT, cwd=folder, env=caches)
+            log += result.stdout.replace(f"{folder}/", "")
+            if result.returncode:
+                if caches["ZIG_GLOBAL_CACHE_DIR"] in result.stdout:
+                    # The linker has met a damaged library there, which Zig would never renew.
+                    shutil.rmtree(caches["ZIG_GLOBAL_CACHE_DIR"], ignore_errors=True)
+                    raise DamagedCacheError(
+                        f"the compiler's cache was damaged:{process.last_lines(log)}"
+                    )
+                raise build_failure(log)
+    return output / "firmware.elf", log

@@ -1,0 +1,115 @@
+"""Builds an image with ESP-IDF."""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+from typing import Annotated, Literal
+
+import pydantic
+
+from hil.errors import DoesNotFitError, SetUpError
+from hil.images.failures import build_failure
+from hil.images.part import Part, Sources
+from hil.images.reads import rooted_flags
+from hil.images.segments import Segment, idf_segments
+from hil.images.toolchain import Toolchain, output_of
+from hil.schema import Schema
+from hil.system import process
+from hil.targets.board import Board
+from hil.targets.target import Runtime, Target
+
+TIMEOUT = 3600
+_GUIDE = "https://docs.espressif.com/projects/esp-idf/en/stable/{}/get-started/"
+_PSRAM = ["CONFIG_SPIRAM=y", "CONFIG_SPIRAM_SPEED_80M=y"]
+_LOCKED_VERSION = re.compile(r"^  (\S+/\S+):\n(?:    .*\n)*?    version: '?([^'\s]+)", re.MULTILINE)
+
+_OVERFLOWS = {
+    "flash": re.compile(r"\(overflow (0x[0-9a-f]+)\)"),
+    "RAM": re.compile(r"region `\w+' overflowed by (\d+) bytes"),
+}
+
+
+_SdkconfigLine = Annotated[str, pydantic.StringConstraints(pattern=r"^CONFIG_\w+=.*$")]
+
+
+class IdfSettings(Schema):
+    arena: Literal["internal", "psram"] = "internal"
+    sdkconfig: tuple[_SdkconfigLine, ...] = ()
+
+
+class IdfBuilder:
+    settings: type[Schema] = IdfSettings
+    sdk: str | None = "ESP-IDF"
+
+    def toolchain_for(self, board: Board, wanted: str) -> str | None:
+        return wanted if board.espressif_chip else None
+
+    def toolchain(self, target: Target) -> Toolchain:
+        return _find_idf(_GUIDE.format(target.board.espressif_chip))
+
+    def firmware_folders(self, board: Board) -> tuple[str, ...]:
+        return "idf", "idf/main"
+
+    def has_external_arena(self, runtime: Runtime) -> bool:
+        return runtime.settings(IdfSettings).arena == "psram"
+
+    def configuration(self, target: Target, part: Part) -> tuple[Sources, dict[str, str]]:
+        """Write the lines that follow the project's defaults, and so override them."""
+        own = target.runtime.settings(IdfSettings).sdkconfig
+        lines = [
+            f"CONFIG_ESP_CONSOLE_UART_BAUDRATE={target.board.baud}",
+            *_PSRAM * self.has_external_arena(target.runtime),
+            *part.kconfig,
+            *own,
+        ]
+        text = "".join(f"{line}\n" for line in lines)
+        return {"generated/sdkconfig.defaults": text.encode()}, dict(x.split("=", 1) for x in own)
+
+    def build(
+        self, folder: Path, target: Target, toolchain: Toolchain, part: Part
+    ) -> tuple[Path, str]:
+        flags, _ = rooted_flags(target.runtime.flags, target.root)
+        variables = {
+            "IDF_TARGET": target.board.espressif_chip,
+            "HIL_ENGINE": target.runtime.engine,
+            "HIL_FLAGS": shlex.join([f"-ffile-prefix-map={folder}/=", *flags]),
+        }
+        command: list[str | Path] = [*toolchain.compiler, "-C", folder / "firmware" / "idf"]
+        command += ["-B", folder / "build", *(f"-D{k}={v}" for k, v in variables.items()), "build"]
+        result = process.run(command, timeout=TIMEOUT, name="idf.py", cwd=folder)
+        log = result.stdout.replace(f"{folder}/", "")
+        if not result.returncode:
+            return folder / "build" / "firmware.elf", log
+        for memory, pattern in _OVERFLOWS.items():
+            if match := pattern.search(log):
+                excess = int(match[1], 0)
+                raise DoesNotFitError(f"does not fit: it needs {excess:,} bytes more {memory}.")
+        raise build_failure(log)
+
+    def results(
+        self, folder: Path, elf: Path, board: Board
+    ) -> tuple[tuple[Segment, ...], dict[str, str]]:
+        lock = folder / "firmware" / "idf" / "dependencies.lock"
+        text = lock.read_text(errors="replace") if lock.exists() else ""
+        return idf_segments(elf.parent), dict(_LOCKED_VERSION.findall(text))
+
+
+def _find_idf(guide: str) -> Toolchain:
+    script = shutil.which("idf.py")
+    if script is None:
+        raise SetUpError(
+            f"ESP-IDF is not set up: idf.py is not on PATH. Install 5.1 or later ({guide}) "
+            "and source its export.sh, or use --runtime builtin."
+        )
+    # Its first line would find hil's Python, if that environment was activated last.
+    environment = os.environ.get("IDF_PYTHON_ENV_PATH")
+    command = (str(Path(environment, "bin", "python")), script) if environment else (script,)
+    output = output_of(*command, "--version")
+    match = re.search(r"ESP-IDF v(\d+)\.(\d+)\S*", output)
+    if match is None:
+        raise SetUpError(f"idf.py does not work. Source export.sh.{process.last_lines(output, 3)}")
+    if (int(match[1]), int(match[2])) < (5, 1):
+        raise SetUpError(f"{match[0]} is too old. Install 5.1 or later ({guide}).")
+    return Toolchain(name=match[0], compiler=command, cpu_flags=())

@@ -1,0 +1,190 @@
+"""Firmware images, cached by the content of all that goes into them."""
+
+import json
+import os
+import shlex
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from hil.errors import DoesNotFitError, FarmError, SubjectError
+from hil.images import cache, fork
+from hil.images.builders.table import builder_of, find_toolchain
+from hil.images.cache import Built
+from hil.images.elf import Sizes, read_sizes
+from hil.images.failures import DamagedCacheError
+from hil.images.image import Image
+from hil.images.part import Part, Sources
+from hil.images.reads import Reads, dependencies, fingerprint, recall, remember, rooted_flags
+from hil.images.sources import board_sources, identity_source, written_sources
+from hil.images.toolchain import Toolchain
+from hil.images.tree import Tree, kept_tree
+from hil.measurement import HARNESS_SOURCES
+from hil.models.model import Model
+from hil.system.paths import cache_folder
+from hil.system.progress import Progress
+from hil.targets.target import Target
+from hil.text import digest
+
+_MAX_PASSES = 4
+_OF_THE_MODEL = ("model", "plan")
+
+
+@dataclass(frozen=True)
+class _Order:
+    target: Target
+    toolchain: Toolchain
+    part: Part
+    fixed: Sources
+    """The sources that do not depend on the model."""
+    key: str
+    kind: str
+    """What builds must have in common to share their objects."""
+
+    def build_id(self, reads: Reads) -> str:
+        return digest(self.key.encode(), json.dumps(reads).encode())
+
+    @property
+    def named_places(self) -> list[Path]:
+        return [*rooted_flags(self.target.runtime.flags, self.target.root)[1], *self.part.includes]
+
+
+def build(model: Model, target: Target, part: Part, progress: Progress) -> Image:
+    """Build an image, or take it from the cache. Raises SubjectError if it cannot fit the board."""
+    runtime, toolchain, written = target.runtime, find_toolchain(target), written_sources(target)
+    configuration, settings = builder_of(runtime).configuration(target, part)
+    configuration = board_sources(target, part.least_stack) | configuration
+    provenance = {
+        "model": model.digest,
+        **part.provenance,
+        "compiler": toolchain.name,
+        "compiler flags": shlex.join(runtime.flags),
+        "cpu flags": shlex.join(toolchain.cpu_flags),
+        "board settings": digest(*configuration.values(), length=8),
+        **settings,
+        **{f"source {name}": digest(content, length=8) for name, content in written.items()},
+    }
+    order = _order(target, toolchain, part, written | configuration, provenance)
+    try:
+        reads, built = _cached_or_built(order, progress)
+    except OSError as error:
+        place = error.filename or cache_folder()
+        raise FarmError(f"cannot build in {place}: {error.strerror}.") from None
+    _check_fit(target, built.sizes, part.least_arena)
+    repositories = fork.repositories(part, target.root)
+    provenance |= fork.provenance(repositories, target.root)
+    return Image(
+        repositories=repositories,
+        build_id=order.build_id(reads),
+        model=model,
+        provenance=provenance | built.provenance | _users_headers(order, reads),
+        elf=built.elf,
+        sizes=built.sizes,
+        segments=built.segments,
+        arena_bytes=part.least_arena if part.is_arena_exact else None,
+    )
+
+
+def _order(
+    target: Target, toolchain: Toolchain, part: Part, fixed: Sources, provenance: dict[str, str]
+) -> _Order:
+    board, runtime = target.board, target.runtime
+    # The recipe is part of the key, so that a release that builds differently builds again.
+    recipe = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    flags, _ = rooted_flags(runtime.flags, target.root)
+    how = [provenance, flags, toolchain.link_flags, board.name, runtime.name, board.espressif_chip]
+    key = digest(json.dumps(how).encode(), *(fixed | part.sources).values(), *recipe)
+    facts = [fact for fact in provenance.items() if fact[0] not in _OF_THE_MODEL]
+    # CMake and Ninja are those of this Python's environment.
+    tools = [toolchain, sys.prefix]
+    parts = [part.cmake_variables, part.trees, list(part.sources)]
+    kind = digest(repr([facts, flags, tools, parts]).encode(), *fixed.values(), *recipe)
+    return _Order(target, toolchain, part, fixed, key, kind)
+
+
+def _users_headers(order: _Order, reads: Reads) -> dict[str, str]:
+    """Name each file that the runtime's own settings brought in, as "what changed" needs it."""
+    folders = [place if place.is_dir() else place.parent for place in order.named_places]
+    return {
+        f"source {os.path.relpath(path, order.target.root)}": content
+        for path, content in reads.items()
+        if any(map(Path(path).is_relative_to, folders))
+    }
+
+
+def _cached_or_built(order: _Order, progress: Progress) -> tuple[Reads, Built]:
+    """Find or build the image. The last build of its kind says which files make its id."""
+    note = cache_folder() / "reads" / f"{order.kind}.json"
+    with FileLock(cache_folder() / "locks" / order.key):
+        reads = fingerprint(recall(note))
+        if built := cache.load(order.build_id(reads)):
+            return reads, built
+        progress("building")
+        with kept_tree(order.kind, order.fixed, reads) as tree:
+            try:
+                built = _build(order, tree)
+            except DoesNotFitError:
+                raise
+            except (SubjectError, DamagedCacheError) as error:
+                # What an earlier build left may be damaged, and that is not the subject's fault.
+                if isinstance(error, SubjectError) and not tree.is_reused:
+                    raise
+                tree.start_again(order.fixed)
+                built = _build(order, tree)
+        remember(note, tree.reads)
+        return tree.reads, built
+
+
+def _build(order: _Order, tree: Tree) -> Built:
+    """Build until the id in the image stands for the very files that the compiler read."""
+    target, folder, log = order.target, tree.folder, ""
+    builder = builder_of(target.runtime)
+    tree.write(order.part.sources)
+    for _ in range(_MAX_PASSES):
+        tree.write(identity_source(order.build_id(tree.reads), target))
+        elf, output = builder.build(folder, target, order.toolchain, order.part)
+        log, objects = log + output, dependencies(elf.parent)
+        named = {*filter(Path.is_file, order.named_places), *order.part.recipe_files}
+        files = named.union(*objects.values())
+        known = (folder, *order.toolchain.pinned)
+        assumed = tree.reads
+        tree.reads = fingerprint(str(f) for f in files if not any(map(f.is_relative_to, known)))
+        if tree.reads == assumed:
+            break
+    else:
+        raise FarmError("the firmware's sources keep changing while it is built. Try again.")
+
+    # By name, because ESP-IDF puts the components that it downloads among these folders.
+    names = [name for name in order.fixed if name.startswith(HARNESS_SOURCES)]
+    sources = {folder / name for name in (*names, "generated/identity.c")}
+    ours = [made for made, read in objects.items() if not sources.isdisjoint(read[:1])]
+    sizes = read_sizes(elf, ours)
+    # Now, because esptool makes no image of a program that is beyond the chip's memory.
+    _check_fit(target, sizes, order.part.least_arena)
+    segments, versions = builder.results(folder, elf, target.board)
+    return cache.save(order.build_id(tree.reads), Built(elf, segments, sizes, versions), log)
+
+
+def _check_fit(target: Target, sizes: Sizes, arena_bytes: int) -> None:
+    assert target.board.memory is not None
+    flash, ram = target.board.memory.flash, target.board.memory.ram
+    capacity = sizes.arena_capacity
+    if capacity is None and not builder_of(target.runtime).has_external_arena(target.runtime):
+        # The arena comes from a heap, which cannot be larger than this.
+        capacity = ram.size - sizes.static_ram_bytes
+    excesses = []
+    if flash and sizes.flash_bytes > flash.size:
+        excesses.append(("flash", sizes.flash_bytes - flash.size, flash.size))
+    if capacity is not None and arena_bytes > capacity:
+        excesses.append(("RAM", arena_bytes - capacity, ram.size))
+    if excesses:
+        details = " and ".join(
+            f"{excess:,} bytes more {memory} than the board's {size:,}"
+            for memory, excess, size in excesses
+        )
+        raise DoesNotFitError(
+            f"does not fit: it needs {details} "
+            f"(image {sizes.flash_bytes:,} bytes, arena {arena_bytes:,})."
+        )

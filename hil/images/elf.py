@@ -1,0 +1,184 @@
+"""What an ELF file says about sizes and addresses."""
+
+import itertools
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+
+from hil.measurement import HarnessShare
+from hil.schema import Schema
+
+MIN_SYMBOL_BYTES = 128
+
+_PADDING = re.compile(r"dummy|noload")
+"""ESP-IDF's sections that only skip addresses. It also marks its constants in flash as writable."""
+_DISCARDED = (".ARM.ex", ".eh_frame")
+_CONSTANT = (".vectors", ".text", ".rodata", ".flash.text", ".flash.rodata")
+
+
+class Sizes(Schema):
+    flash_bytes: int
+    """All that is loaded: code, constants and the initial values of variables."""
+    static_ram_bytes: int
+    arena_capacity: int | None
+    """The RAM left for the arena, negative when it has run out; None if decided at run time."""
+    flash_symbols: dict[str, int]
+    ram_symbols: dict[str, int]
+    harness: HarnessShare | None = None
+
+
+@dataclass(frozen=True)
+class _Symbol:
+    name: str
+    address: int
+    size: int
+    section: int | str
+    is_function: bool
+
+
+def _symbols(elf: ELFFile) -> list[_Symbol]:
+    return [
+        _Symbol(
+            symbol.name,
+            symbol["st_value"],
+            symbol["st_size"],
+            symbol["st_shndx"],
+            symbol["st_info"]["type"] == "STT_FUNC",
+        )
+        for table in elf.iter_sections()
+        if isinstance(table, SymbolTableSection)
+        for symbol in table.iter_symbols()
+    ]
+
+
+def _by_name(symbols: list[_Symbol], sections: dict[int, int]) -> dict[str, int]:
+    sizes: Counter[str] = Counter()
+    for symbol in symbols:
+        if symbol.section in sections:
+            sizes["(model)" if symbol.name.startswith("model_") else symbol.name] += symbol.size
+    return {name: size for name, size in sorted(sizes.items()) if size >= MIN_SYMBOL_BYTES}
+
+
+def _loaded(elf: ELFFile) -> Iterator[tuple[int, Any, int, int]]:
+    """Yield each section that takes memory, with its index and its bytes of flash and of RAM."""
+    for index, section in enumerate(elf.iter_sections()):
+        flags, size = section["sh_flags"], section["sh_size"]
+        if flags & SH_FLAGS.SHF_ALLOC and not _PADDING.search(section.name):
+            is_variable = flags & SH_FLAGS.SHF_WRITE and not section.name.startswith(".flash")
+            yield (
+                index,
+                section,
+                size * (section["sh_type"] != "SHT_NOBITS"),
+                size * bool(is_variable),
+            )
+
+
+def _harness_share(
+    objects: Sequence[Path], linked: set[str], large: set[str]
+) -> HarnessShare | None:
+    """Add up the sections of these object files that the linker has kept."""
+    flash = ram = 0
+    names: set[str] = set()
+    for path in objects:
+        with path.open("rb") as file:
+            try:
+                elf = ELFFile(file)
+            except ELFError:
+                # With link-time optimisation an object holds no machine code.
+                return None
+            symbols = [
+                symbol for symbol in _symbols(elf) if symbol.size and symbol.name[:2] != ".L"
+            ]
+            for index, section, in_flash, in_ram in _loaded(elf):
+                own = {symbol.name for symbol in symbols if symbol.section == index}
+                is_dropped = own and linked and not own & linked
+                if not (is_dropped or section.name.startswith(_DISCARDED)):
+                    flash, ram = flash + in_flash, ram + in_ram
+                    names |= own & large
+    return (
+        HarnessShare(flash_bytes=flash, ram_bytes=ram, symbols=tuple(sorted(names)))
+        if flash
+        else None
+    )
+
+
+def read_sizes(path: Path, harness_objects: Sequence[Path] = ()) -> Sizes:
+    with path.open("rb") as file:
+        elf = ELFFile(file)
+        symbols, sections = _symbols(elf), list(_loaded(elf))
+    flash = {index: size for index, _, size, _ in sections if size}
+    ram = {index: size for index, _, _, size in sections if size}
+    flash_symbols, ram_symbols = _by_name(symbols, flash), _by_name(symbols, ram)
+    addresses = {symbol.name: symbol.address for symbol in symbols}
+    start, end = addresses.get("hil_arena_start"), addresses.get("hil_arena_end")
+    return Sizes(
+        flash_bytes=sum(flash.values()),
+        static_ram_bytes=sum(ram.values()),
+        arena_capacity=end - start if start and end else None,
+        flash_symbols=flash_symbols,
+        ram_symbols=ram_symbols,
+        harness=_harness_share(harness_objects, set(addresses), {*flash_symbols, *ram_symbols}),
+    )
+
+
+def constant_sections(path: Path) -> dict[int, bytes]:
+    with path.open("rb") as file:
+        sections = ELFFile(file).iter_sections()
+        return {s["sh_addr"]: s.data() for s in sections if s.name in _CONSTANT}
+
+
+def entry_point(path: Path) -> int:
+    with path.open("rb") as file:
+        return int(ELFFile(file)["e_entry"])
+
+
+def locate(path: Path, address: int) -> str | None:
+    """Return "function (file:line)" for an address in the code, or None if it is outside."""
+    with path.open("rb") as file:
+        elf = ELFFile(file)
+        # On Arm, the low bit of a code address only says "Thumb".
+        mask = ~1 if elf["e_machine"] == "EM_ARM" else ~0
+        address &= mask
+        for symbol in _symbols(elf):
+            if symbol.is_function and 0 <= address - (symbol.address & mask) < symbol.size:
+                line = _source_line(elf, address, symbol.address & mask)
+                return f"{symbol.name} ({line})" if line else symbol.name
+    return None
+
+
+def _source_line(elf: ELFFile, address: int, function: int) -> str | None:
+    if not elf.has_dwarf_info():
+        return None
+    dwarf = elf.get_dwarf_info()
+    for unit in dwarf.iter_CUs():
+        program = dwarf.line_program_for_CU(unit)
+        states = [entry.state for entry in program.get_entries() if entry.state] if program else []
+        sequence_start = None
+        for state, following in itertools.pairwise(states):
+            if state.end_sequence:
+                sequence_start = None
+                continue
+            if sequence_start is None:
+                sequence_start = state.address
+            # The linker leaves the lines of dropped functions at address 0, over real code.
+            alive = sequence_start != 0 or function == 0
+            if alive and state.line and state.address <= address < following.address:
+                return f"{_file_name(program, state.file)}:{state.line}"
+    return None
+
+
+def _file_name(program: Any, number: int) -> str:
+    # DWARF numbers files and folders from 1 before version 5, and from 0 since.
+    first = 0 if program.header.version >= 5 else 1
+    entry = program["file_entry"][number - first]
+    folder = program["include_directory"][entry.dir_index - first] if entry.dir_index else b""
+    return str(posixpath.normpath(posixpath.join(folder, entry.name)).decode(errors="replace"))

@@ -1,0 +1,129 @@
+"""An engine whose source is the user's: the command that builds it, and what git knows of it."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from filelock import FileLock
+
+from hil.errors import FarmError, SubjectError
+from hil.images.failures import build_failure
+from hil.images.part import Part
+from hil.images.reads import fingerprint
+from hil.system import process
+from hil.system.files import write_atomically
+from hil.system.paths import cache_folder
+from hil.system.progress import Progress
+from hil.targets.target import Target
+from hil.text import counted, digest, some_of
+
+TIMEOUT = 3600
+MAX_NAMED = 5
+MAX_EDITS = 200
+
+_REVISION = re.compile(r"\w[\w.+/-]*")
+
+
+def run_build_command(target: Target, progress: Progress) -> None:
+    """Run the runtime's `build`, unless this run has done so. Its failure is raised every time."""
+    if not (command := target.runtime.build):
+        return
+    stamp = cache_folder() / "builds" / digest(repr([target.root, command]).encode())
+    stamp.parent.mkdir(parents=True, exist_ok=True)
+    # pytest's workers share the run, and the others wait here for the first.
+    with FileLock(stamp.with_suffix(".lock")):
+        outcomes = _outcomes(stamp)
+        if target.run not in outcomes:
+            progress(f"building {target.runtime.name}")
+            ended = process.run(command, timeout=TIMEOUT, cwd=target.root)
+            outcomes[target.run] = [
+                ended.returncode,
+                ended.stdout[-20_000:] * bool(ended.returncode),
+            ]
+            write_atomically(stamp, json.dumps(dict(list(outcomes.items())[-16:])).encode())
+    status, output = outcomes[target.run]
+    if status:
+        error = build_failure(str(output))
+        kind = FarmError if isinstance(error, FarmError) else SubjectError
+        raise kind(f"`{shlex.join(command)}` ended with status {status}, so {error}")
+
+
+def _outcomes(stamp: Path) -> dict[str, list[object]]:
+    """Return the exit status and the output of the latest runs, by their tokens."""
+    try:
+        return dict(json.loads(stamp.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _name(folder: Path, root: Path) -> str:
+    """Name a folder. A baseline holds no path of one machine, so one elsewhere has no parents."""
+    return os.path.relpath(folder, root) if folder.is_relative_to(root) else folder.name
+
+
+def repositories(part: Part, root: Path) -> dict[str, Path]:
+    """Return those of an engine's folders that have a history, by the key of their revision.
+
+    A tree may be a folder of the project's own repository. A folder of headers counts if it is in
+    a repository of its own, as CMSIS-NN is inside TFLM.
+    """
+    trees = {name: Path(os.path.normpath(tree)) for name, tree in part.trees.items()}
+    found = {
+        f"{name} revision": tree
+        for name, tree in trees.items()
+        if (tree / ".git").exists() or process.git(tree, "ls-files", "*.h")
+    }
+    for folder in (Path(os.path.normpath(folder)) for folder in part.headers):
+        top = next((f for f in (folder, *folder.parents) if (f / ".git").exists()), None)
+        if top and not any(known.is_relative_to(top) for known in (root, *trees.values())):
+            found[f"{top.name} revision"] = top
+    return found
+
+
+def provenance(found: Mapping[str, Path], root: Path) -> dict[str, str]:
+    """Return each one's commit, and a digest of each file that differs from that."""
+    facts = {}
+    for key, folder in found.items():
+        is_own = (folder / ".git").exists()
+        question = (
+            ["describe", "--always", "--dirty"] if is_own else ["log", "-1", "--format=%h", "."]
+        )
+        if revision := process.git(folder, *question):
+            facts[key] = revision
+        edits = _files(folder, "HEAD")[:MAX_EDITS]
+        for path, content in fingerprint(str(folder / name) for name in edits).items():
+            facts[f"source {_name(folder, root)}/{Path(path).relative_to(folder)}"] = content
+    return facts
+
+
+def _files(folder: Path, *commits: str) -> list[str]:
+    listing = process.git(folder, "diff", "--name-only", "--relative", "-z", *commits, "--")
+    return [name for name in (listing or "").split("\0") if name and not (folder / name).is_dir()]
+
+
+def histories(
+    found: Mapping[str, Path], root: Path, before: Mapping[str, str], after: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
+    """Yield the commits and files behind each revision that has changed, by that change's text."""
+    for key, folder in found.items():
+        old, new = (side.get(key, "").removesuffix("-dirty") for side in (before, after))
+        # A baseline's text must not become one of git's options.
+        if old == new or not all(map(_REVISION.fullmatch, (old, new))):
+            continue
+        log = process.git(
+            folder, "log", "--left-right", "--format=%m%h %s", f"{old}...{new}", "--", "."
+        )
+        change = f"{key} {before[key]} -> {after[key]}"
+        if log is None:
+            yield change, f"its checkout does not have {old}"
+            continue
+        commits = [f"{line[1:80]}{' (taken out)' * (line[0] == '<')}" for line in log.splitlines()]
+        files = [f"{_name(folder, root)}/{name}" for name in _files(folder, old, new)]
+        parts = (("commit", commits), ("file", files))
+        yield (
+            change,
+            "; ".join(f"{counted(len(x), noun)}: {some_of(x, MAX_NAMED)}" for noun, x in parts),
+        )

@@ -1,0 +1,60 @@
+"""Compilers, and the flags that aim them at a board's CPU."""
+
+import functools
+import importlib.metadata
+import importlib.util
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hil.errors import InputError, SetUpError
+from hil.system import process
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    name: str
+    """The compiler and its version, as baselines record it."""
+    compiler: tuple[str, ...]
+    cpu_flags: tuple[str, ...]
+    link_flags: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
+    cxx: str | None = None
+    """The C++ compiler. An image without one is freestanding."""
+    pinned: tuple[Path, ...] = ()
+    """Folders whose content `name` settles, so that their headers need not be watched."""
+
+
+def clang(triple: str, cpu: str) -> Toolchain:
+    """Return the pinned Clang, aimed at a target and a CPU by Zig's names for them."""
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise SetUpError("the ziglang package, which holds Clang, is missing. Install hil again.")
+    return Toolchain(
+        name=f"clang (ziglang {importlib.metadata.version('ziglang')})",
+        compiler=(str(Path(spec.origin).with_name("zig")), "cc"),
+        cpu_flags=(
+            f"--target={triple}",
+            f"-mcpu={cpu}",
+            # Zig's driver turns these on where Clang's would not.
+            "-fomit-frame-pointer",
+            "-fno-sanitize=undefined",
+        ),
+        pinned=(Path(spec.origin).parent, Path(spec.origin).parent.resolve()),
+    )
+
+
+def gcc(chosen: str | None, usual: Sequence[str], package: str) -> Toolchain:
+    """Find the GCC that the runtime names, or else a usual one. It has no CPU flags yet."""
+    if path := next(filter(None, map(shutil.which, [chosen] if chosen else usual)), None):
+        name = f"{Path(path).name} {output_of(path, '-dumpfullversion')}"
+        return Toolchain(name, (path,), (), link_flags=("-nostdlib",), libraries=("-lgcc",))
+    if chosen:
+        raise InputError(f"hil.toml: there is no compiler {chosen}.")
+    raise SetUpError(f"{usual[0]} is not on PATH. Install it: apt install {package}")
+
+
+@functools.cache
+def output_of(*command: str) -> str:
+    return process.run(command, timeout=60).stdout.strip()

@@ -1,0 +1,85 @@
+"""The folders that images are built in."""
+
+import contextlib
+import json
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from hil.errors import DoesNotFitError, FarmError
+from hil.images.part import Sources
+from hil.images.reads import Reads, dependencies
+from hil.system.paths import cache_folder
+from hil.text import digest
+
+
+@dataclass
+class Tree:
+    folder: Path
+    reads: Reads
+    """The files outside it that its objects were compiled from."""
+    is_reused: bool = False
+
+    def write(self, sources: Sources) -> None:
+        """Lay the sources out, and remove whatever was made from their earlier content."""
+        sources = {k: v for k, v in sources.items() if not _holds(self.folder / k, v)}
+        # Ninja goes by the files' times, and a runner's clock can step back.
+        made = {"firmware.elf", *(f"{Path(name).name}.obj" for name in sources)}
+        for stale in [path for path in (self.folder / "build").rglob("*") if path.name in made]:
+            stale.unlink()
+        for path, content in sources.items():
+            (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / path).write_bytes(content)
+
+    def start_again(self, sources: Sources) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.is_reused = False
+        self.write(sources)
+
+
+@contextlib.contextmanager
+def kept_tree(kind: str, fixed: Sources, reads: Reads) -> Iterator[Tree]:
+    """Give the folder of the last build of this kind, if that one ended well.
+
+    Only what the caller then writes, and what was made from a file in `reads` that has changed,
+    is compiled again.
+    """
+    trees = cache_folder().resolve() / "trees"
+    # CMake refuses a folder that has been moved, so the place is part of the key.
+    folder = trees / digest(bytes(trees), kind.encode())
+    sound = folder / "sound"
+    trees.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        tree = Tree(folder, reads, all(_holds(folder / name, fixed[name]) for name in fixed))
+        try:
+            _remove_stale(folder, dict(json.loads(sound.read_bytes())), reads)
+        except (OSError, ValueError, TypeError, FarmError):
+            tree.is_reused = False
+        sound.unlink(missing_ok=True)
+        if not tree.is_reused:
+            tree.start_again(fixed)
+        try:
+            yield tree
+        except DoesNotFitError:
+            sound.write_text(json.dumps(tree.reads))
+            raise
+        sound.write_text(json.dumps(tree.reads))
+
+
+def _remove_stale(folder: Path, then: Reads, now: Reads) -> None:
+    """Remove the objects whose files have changed. Raises ValueError if no compiler read one."""
+    if not (changed := {Path(path) for path, _ in then.items() ^ now.items()}):
+        return
+    objects = dependencies(folder / "build")
+    if changed.difference(*objects.values()):
+        raise ValueError("a file that steers the build has changed")
+    for made, files in objects.items():
+        if not changed.isdisjoint(files):
+            made.unlink(missing_ok=True)
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == content

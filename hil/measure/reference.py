@@ -1,0 +1,153 @@
+"""Holding a device's outputs against the host reference."""
+
+import contextlib
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hil.config.job import Job, Purpose
+from hil.data.dataset import Sample
+from hil.devices.device import Device
+from hil.devices.protocols.boot import boot
+from hil.devices.protocols.harness import Harness
+from hil.engines.table import engine_of
+from hil.errors import SetUpError, SubjectError
+from hil.gate.limits import FLOAT_OUTPUTS, Tolerance
+from hil.images.image import Image
+from hil.models.model import Model, Tensor
+from hil.system.progress import Progress
+from hil.text import digest
+
+Outputs = Sequence[bytes]
+
+_EXACT = Tolerance.model_construct(relative=0, absolute=0)
+
+
+@dataclass(frozen=True)
+class Check:
+    matches: list[bool | None]
+    notes: tuple[str, ...] = ()
+    digests: Mapping[int, str] = field(default_factory=dict)
+    """The digests of the outputs that the reference gave, by sample."""
+    trace: "Trace | None" = None
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The errand that runs a wrong sample again, to find the first layer that differs."""
+
+    job: Job
+    image: Image
+    content: bytes
+    right: Mapping[int, bytes]
+    """The reference's output of each layer."""
+
+    def drive(self, device: Device, log: bytearray, must_load: bool) -> str:
+        harness = boot(device, self.image, self.job.tuning.timeout, log, must_load=must_load)
+        checksums = {index: zlib.crc32(output) for index, output in self.right.items()}
+        return first_differing_layer(harness, self.content, checksums, self.right.__getitem__)
+
+
+def _tolerance(tensor: Tensor, given: Tolerance | None) -> Tolerance:
+    return given or (FLOAT_OUTPUTS if tensor.dtype.kind == "f" else _EXACT)
+
+
+def output_difference(
+    model: Model, got: Outputs, want: Outputs, given: Tolerance | None
+) -> str | None:
+    for index, tensor in enumerate(model.outputs):
+        if got[index] != want[index]:
+            limit = _tolerance(tensor, given)
+            a, b = (tensor.view(side[index]).ravel() for side in (got, want))
+            close = np.isclose(a, b, limit.relative, limit.absolute, equal_nan=True)
+            if not close.all():
+                at = int(close.argmin())
+                return f"output {index}[{at}] is {a[at]}, not {b[at]}"
+    return None
+
+
+def first_differing_layer(
+    subject: Harness, content: bytes, theirs: Mapping[int, int], output_of: Callable[[int], bytes]
+) -> str:
+    """Name the layer and the size of its error. Floats that are close do not differ.
+
+    `theirs` has the checksums of the reference's layers, and `output_of` gives their outputs.
+    """
+    ours = subject.layer_checksums(content, 0)
+    for index in (index for index in ours if theirs.get(index, ours[index]) != ours[index]):
+        layer = subject.image.model.layers[index]
+        tensor, limit = layer.outputs[0], _tolerance(layer.outputs[0], None)
+        got, want = (
+            np.frombuffer(output, tensor.dtype).astype(np.float64)
+            for output in (subject.layer_output(content, index), output_of(index))
+        )
+        if got.size != want.size:
+            return f"first differs at {layer}: {got.size:,} values, not {want.size:,}"
+        if (wrong := ~np.isclose(got, want, limit.relative, limit.absolute, equal_nan=True)).any():
+            most = np.abs(got - want)[wrong].max()
+            real = f" ({most * tensor.scale:.3g} as a real number)" if tensor.scale else ""
+            return (
+                f"first differs at {layer}: {wrong.sum():,} of {got.size:,} values, "
+                f"by up to {most:g}{real}"
+            )
+    return ""
+
+
+def check_outputs(
+    job: Job,
+    image: Image,
+    samples: Sequence[Sample],
+    outputs: Sequence[Outputs],
+    stored: Sequence[str | None],
+    progress: Progress,
+) -> Check:
+    """Ask the reference about the outputs that do not equal their stored digest.
+
+    A job that records a baseline asks about all of them.
+    """
+    model, tolerance = image.model, job.tuning.tolerance.outputs
+    known = [
+        None if want is None else digest(*got) == want
+        for got, want in zip(outputs, stored, strict=True)
+    ]
+    doubtful = [at for at, match in enumerate(known) if not match or job.purpose is Purpose.RECORD]
+    if not doubtful:
+        return Check(known)
+    try:
+        device, reference = engine_of(job.target.runtime).reference(model)
+    except SetUpError as error:
+        return _without_reference(model, known, tolerance, str(error).rstrip("."))
+    with device:
+        try:
+            host, right = boot(device, reference), {}
+            for done, at in enumerate(doubtful):
+                progress("host reference", done, len(doubtful))
+                right[at] = host.infer_bytes(samples[at].read())
+        except SubjectError as error:
+            return _without_reference(model, known, tolerance, f"on the wheel, {error}".rstrip("."))
+        faults = {at: output_difference(model, outputs[at], right[at], tolerance) for at in right}
+        check = Check(
+            [not faults.get(at) for at in range(len(samples))],
+            digests={at: digest(*want) for at, want in right.items()},
+        )
+        if (first := next(filter(faults.get, faults), None)) is None:
+            return check
+        content, trace = samples[first].read(), None
+        with contextlib.suppress(SubjectError):
+            trace = Trace(job, image, content, host.layer_outputs(content, "all"))
+        return replace(check, notes=(f"{samples[first].name}: {faults[first]}",), trace=trace)
+
+
+def _without_reference(
+    model: Model, matches: list[bool | None], tolerance: Tolerance | None, reason: str
+) -> Check:
+    """Go by the stored digests, which can show that outputs differ but not by how much."""
+    if any(_tolerance(tensor, tolerance).allowance(1) for tensor in model.outputs):
+        matches = [match or None for match in matches]
+    if all(matches):
+        return Check(matches)
+    if False in matches:
+        return Check(matches, (f"no layer can be named, because {reason}",))
+    return Check(matches, (f"{reason}, and no stored outputs settle this model and these inputs",))

@@ -1,0 +1,101 @@
+"""Puts together the result that is stored and reported, and writes its baseline."""
+
+import base64
+import os
+
+from hil.config.benchmark import baseline_path
+from hil.config.job import Job
+from hil.config.project import Project
+from hil.data.drawing import draw_input, png
+from hil.errors import FarmError, HilError, SetUpError, SubjectError
+from hil.farm.pool import Farm, override_arguments
+from hil.farm.recovery import Journal
+from hil.gate.metrics import OF_THE_IMAGE
+from hil.measure.stages import Measured
+from hil.store.baselines import add_expected, replacement
+from hil.store.result import Blame, Failure, Result
+from hil.store.stored import write_stored
+from hil.targets.target import OWN
+from hil.text import ends_of
+
+MAX_PICTURES = 12
+_PICTURE_SIZE = (96, 96)
+_FAILED_LOG_BYTES = 2 << 20
+"""What is kept of a failed job's log, so that floods cannot fill the disk."""
+
+
+def blank_result(project: Project, farm: Farm, job: Job) -> Result:
+    """Return what is known of a job's result before it has run."""
+    target = job.target
+    regions = {
+        metric: getattr(target.board.memory, metric, None) for metric in sorted(OF_THE_IMAGE)
+    }
+    return Result(
+        benchmark=job.benchmark.name,
+        folder=os.path.relpath(job.benchmark.folder, project.root),
+        board=target.board.name,
+        virtual=target.virtual,
+        runtime=target.runtime.name,
+        arguments=_arguments(project, farm, job),
+        capacity={metric: region.size for metric, region in regions.items() if region},
+    )
+
+
+def as_recorded(result: Result, job: Job) -> Result:
+    """Return the result as it is once it is the baseline, or with the reason why it cannot be."""
+    assert result.measurement is not None
+    accepted, changes = replacement(job.baseline_path, result.baseline, result.measurement)
+    verdicts = job.judge(result.measurement, accepted)
+    if reasons := [v.summary for v in verdicts.values() if not v.can_be_accepted]:
+        return result.changed(refusal="; ".join(reasons))
+    return result.changed(recorded=True, baseline=accepted, verdicts=verdicts, changes=changes)
+
+
+def as_failed(result: Result, error: HilError | OSError) -> Result:
+    """Return the result with its failure. An OSError is this machine's, such as a full disk."""
+    blames = {SubjectError: Blame.SUBJECT, FarmError: Blame.FARM, OSError: Blame.FARM}
+    blame = next((blames[kind] for kind in blames if isinstance(error, kind)), Blame.INPUT)
+    failure = Failure(blame=blame, message=str(error), whole_board=isinstance(error, SetUpError))
+    return result.changed(failure=failure, verdicts={})
+
+
+def with_journal(result: Result, journal: Journal) -> Result:
+    log = bytes(journal.log)
+    log = ends_of(log, _FAILED_LOG_BYTES) if result.failure else log
+    return result.changed(serial_log=log, device=journal.device, steps=tuple(journal.steps))
+
+
+def with_pictures(result: Result, measured: Measured) -> Result:
+    """Add what the model saw of the first samples that flipped."""
+    names, pictures = {sample.name for sample in result.flipped[:MAX_PICTURES]}, {}
+    for sample in (sample for sample in measured.samples if sample.name in names):
+        assert measured.image is not None
+        picture = draw_input(measured.image.model, sample.read())
+        picture.thumbnail(_PICTURE_SIZE)
+        pictures[sample.name] = base64.b64encode(png(picture)).decode()
+    return result.changed(pictures=pictures)
+
+
+def store_baseline(project: Project, result: Result) -> Result:
+    """Write the files of a result that is to be recorded. One that cannot be becomes an error."""
+    if not (result.recorded and result.baseline and result.measurement):
+        return result
+    folder = project.root / result.folder
+    try:
+        if result.expected:
+            add_expected(folder, result.measurement.provenance["model"], result.expected)
+        write_stored(baseline_path(folder, result.label, result.runtime), result.baseline)
+    except HilError as error:
+        return result.changed(recorded=False, refusal=str(error))
+    return result.changed(expected={})
+
+
+def _arguments(project: Project, farm: Farm, job: Job) -> tuple[str, ...]:
+    target = job.target
+    arguments = ["--board", target.board.name, *(["--virtual"] if target.virtual else [])]
+    if target.runtime.name not in (project.default_runtime(target.board), OWN.name):
+        arguments += ["--runtime", target.runtime.name]
+    if target.board.flasher and not target.virtual:
+        arguments += override_arguments(farm.port, farm.probe)
+    arguments += [f"--hil-tag={tag}" for tag in farm.tags]
+    return (*arguments, "--hil-benchmark", job.benchmark.name)

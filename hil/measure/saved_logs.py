@@ -1,0 +1,56 @@
+"""Reading a saved log, and gating it, with no device."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hil.config.benchmark import Tuning
+from hil.errors import LogError
+from hil.gate.baseline import Baseline
+from hil.gate.judge import judge
+from hil.gate.metrics import OF_THE_IMAGE, Metric
+from hil.gate.review import Change, review
+from hil.gate.verdict import Verdict
+from hil.logs.frames import Frames
+from hil.logs.parse import parse_log
+from hil.logs.records import MAX_LOG_BYTES
+from hil.measure.log_figures import log_figures
+from hil.measurement import Measurement
+from hil.store.baselines import read_baseline
+from hil.store.stored import write_stored
+from hil.system.files import read_bytes
+from hil.targets.target import OWN
+
+
+def read_log(
+    path: Path | str,
+    *,
+    log_format: str | None = None,
+    patterns: Sequence[str] = (),
+    check: bool = True,
+) -> Frames:
+    """Read a saved log. With `check`, a failed, unfinished or missing run raises LogError."""
+    frames = parse_log(read_bytes(Path(path), MAX_LOG_BYTES), log_format, patterns)
+    if check and frames.failure:
+        raise LogError(f"{path}: {frames.failure.message}.")
+    return frames
+
+
+def gate_log(
+    frames: Frames,
+    baseline_file: Path,
+    tuning: Tuning,
+    run: str | None = None,
+    *,
+    update: bool = False,
+) -> tuple[dict[Metric, Verdict], tuple[Change, ...]]:
+    """Judge the log's figures. With `update`, make them the baseline and return the changes."""
+    baseline = read_baseline(baseline_file)
+    figures = log_figures(frames, run)
+    measurement = Measurement(benchmark="", board="", runtime=OWN.name, build_id="", **figures)
+    # No log has these, so a benchmark's budgets for them are for its runs on a device.
+    limits = tuning.tolerance, tuning.budget, OF_THE_IMAGE
+    verdicts = judge(measurement, baseline, *limits)
+    if update and all(verdict.can_be_accepted for verdict in verdicts.values()):
+        write_stored(baseline_file, accepted := Baseline.of(measurement))
+        return judge(measurement, accepted, *limits), review(baseline, measurement)
+    return verdicts, ()

@@ -1,0 +1,1 @@
+"""One description of a model, and a reader for each file format."""

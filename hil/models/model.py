@@ -1,0 +1,131 @@
+"""The description of a model that all of hil works with, whatever file it came from."""
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from hil.text import digest
+
+Array = npt.NDArray[Any]
+
+MAX_TENSOR_BYTES = 256 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    name: str
+    type: str
+    """The schema's name in lower case, which is numpy's too where numpy has the type."""
+    shape: tuple[int, ...]
+    scales: npt.NDArray[np.float32]
+    zero_point: int
+    data: bytes
+    """A constant's content; empty for a tensor that is computed."""
+    is_variable: bool
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.type if self.type in np.sctypeDict else "uint8")
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def scale(self) -> np.float32:
+        return np.float32(self.scales[0] if len(self.scales) else 0)
+
+    @property
+    def extents(self) -> tuple[int, ...]:
+        return tuple(extent for extent in self.shape if extent != 1)
+
+    def real_values(self, content: bytes) -> Array:
+        values = self.view(content).astype(np.float64)
+        return (values - self.zero_point) * float(self.scale) if self.scale else values
+
+    def view(self, content: bytes) -> Array:
+        return np.frombuffer(content, self.dtype).reshape(self.shape)
+
+    def __str__(self) -> str:
+        return f"{self.type} {'x'.join(map(str, self.shape)) or 'scalar'}"
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    index: int
+    op: str
+    inputs: tuple[Tensor | None, ...]
+    """None stands for an optional input that is left out."""
+    outputs: tuple[Tensor, ...]
+    options: Mapping[str, Any]
+    """The operator's options under the schema's names, such as "StrideW"."""
+
+    @property
+    def constants(self) -> list[Tensor]:
+        return [tensor for tensor in self.inputs if tensor and tensor.data]
+
+    @property
+    def activations(self) -> list[Tensor]:
+        """Return the tensors that must be in RAM while it runs."""
+        return [tensor for tensor in (*self.inputs, *self.outputs) if tensor and not tensor.data]
+
+    @property
+    def parameters(self) -> int:
+        """Count its weights and biases. An operator that only moves data has none."""
+        is_weighted = self.macs or self.op in ("ADD", "SUB", "MUL", "PRELU")
+        return sum(tensor.size for tensor in self.constants) if is_weighted else 0
+
+    @property
+    def macs(self) -> int:
+        """Count the multiply-accumulates of its weights, taps on the padding included."""
+        source, weights, *_ = (*self.inputs, None, None)
+        if self.op in ("SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM") and source:
+            steps = math.prod(source.shape[:-1])
+            return steps * sum(tensor.size for tensor in self.constants if len(tensor.shape) == 2)
+        if not (source and weights and weights.size and weights.shape and self.outputs):
+            return 0
+        outputs = self.outputs[0].size
+        if self.op == "TRANSPOSE_CONV" and self.inputs[2]:
+            return self.inputs[2].size * weights.size // weights.shape[-1]
+        if self.op == "BATCH_MATMUL" and len(source.shape) > 1:
+            return outputs * source.shape[-2 if self.options.get("AdjX") else -1]
+        axis = {"CONV_2D": 0, "FULLY_CONNECTED": 0, "DEPTHWISE_CONV_2D": -1}.get(self.op)
+        return 0 if axis is None else outputs * weights.size // weights.shape[axis]
+
+    def __str__(self) -> str:
+        return f"layer {self.index} {self.op}"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    path: Path
+    content: bytes
+    """The model in the form that its engines take."""
+    tensors: tuple[Tensor, ...]
+    layers: tuple[Layer, ...]
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    inner_layers: tuple[Layer, ...] = ()
+    """The layers of the other subgraphs, which layers such as WHILE and CALL_ONCE run."""
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return digest(self.content)
+
+    @property
+    def input_size(self) -> int:
+        return sum(tensor.size for tensor in self.inputs)
+
+    @property
+    def input_bytes(self) -> int:
+        return sum(tensor.nbytes for tensor in self.inputs)

@@ -1,0 +1,21 @@
+"""The file formats that hold a model."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from hil.errors import InputError
+from hil.models import c_array
+from hil.models.model import MAX_TENSOR_BYTES, Model
+from hil.models.tflite import read_tflite
+
+READERS: dict[str, Callable[[Path], Model]] = dict.fromkeys(c_array.SUFFIXES, c_array.read_c_array)
+"""The readers by a file's suffix. A file with any other is read as TensorFlow Lite."""
+
+
+def load_model(path: Path) -> Model:
+    model = READERS.get(path.suffix.lower(), read_tflite)(path)
+    if (largest := max(tensor.nbytes for tensor in model.tensors)) > MAX_TENSOR_BYTES:
+        raise InputError(
+            f"{path}: a tensor of {largest:,} bytes is over the limit of {MAX_TENSOR_BYTES:,}."
+        )
+    return model

@@ -1,0 +1,1 @@
+"""What hil asks of the operating system: files, folders and child processes."""

@@ -1,0 +1,135 @@
+"""A kind of hardware, as its board.toml describes it."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar, TypeVar
+
+import pydantic
+
+from hil.schema import Name, Schema
+
+_Macro = Annotated[str, pydantic.StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
+_UsbId = Annotated[str, pydantic.StringConstraints(to_lower=True, pattern=r"^\w{4}:\w{4}$")]
+REMOVABLE = pydantic.BeforeValidator(lambda value: None if value is False else value)
+"""`false` takes away what the extended board has."""
+
+PLATFORM = "platform.repl"
+_SLOWEST_BYTES_A_SECOND = 500
+"""A slow probe moves 2 kB a second, and an image crosses it up to three times."""
+
+
+class Region(Schema):
+    origin: pydantic.NonNegativeInt
+    size: pydantic.PositiveInt
+
+
+class Memory(Schema):
+    ram: Region
+    flash: Annotated[Region | None, REMOVABLE] = None
+    """Without it, the image is loaded into RAM and runs there."""
+    vectors: int | None = None
+    """Where the core finds its vector table, if not at the start of the code."""
+    stack: Annotated[int, pydantic.Field(ge=1024, multiple_of=16)] = 16384
+
+
+class Table(Schema):
+    """A table of board.toml that says how an image gets onto the board, such as [pyocd].
+
+    Each flasher and each emulator has one as its settings.
+    """
+
+    flasher: ClassVar[str | None] = None
+    """The name of the tool that writes the image. An emulator needs none."""
+    overrides: ClassVar[bool] = False
+    """Whether it may stand beside another table, whose place it then takes."""
+
+    @property
+    def needs_probe(self) -> bool:
+        return False
+
+    @property
+    def espressif_chip(self) -> str | None:
+        return None
+
+    def platform_values(self) -> dict[str, int]:
+        """Return what a twin's platform.repl may use of these settings."""
+        return {}
+
+
+T = TypeVar("T", bound=Table)
+
+
+class EspressifRom(Schema):
+    """What the twin of an Espressif chip must know of its ROM. The defaults are the ESP32-S3's."""
+
+    banner: str = "ESP-ROM:esp32s3-20210327"
+    chip_id: int = 9
+    ram_aliases: tuple[int, ...] = (0x3FC8_8000, 0x4037_8000)
+    """Where the RAM that an image may be loaded into begins, on each bus."""
+    ram_bytes: int = 0x6_1700
+    watchdog: int = 0x6000_8098
+    """The address of the register through which esptool resets the chip."""
+    mac: int = 0x6000_7044
+    """The address of the fuses that hold the MAC address."""
+
+
+class Virtual(Schema):
+    counts_per_instruction: pydantic.PositiveInt = 1
+    """How far the emulator advances the cycle counter for each instruction."""
+    access_port: Annotated[int, pydantic.Field(ge=0, le=255)] = 0
+    """The debug access port that the chip's core is behind."""
+    rom: EspressifRom = EspressifRom.model_construct()
+
+
+class Board(Schema):
+    """A board. The one that hil.config loads also has a field for each kind of `Table`."""
+
+    name: Name
+    folders: tuple[Path, ...]
+    """The folders of the boards that it extends, then its own. A later file hides an earlier."""
+    description: str = ""
+    arch: str
+    cpu: str = ""
+    fpu: Annotated[str | None, REMOVABLE] = None
+    runtime: Name = "builtin"
+    memory: Memory | None = None
+    defines: dict[_Macro, int] = {}
+    baud: pydantic.PositiveInt = 115_200
+    usb: tuple[_UsbId, ...] = ()
+    flash_timeout: Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)] = 120
+    virtual: Virtual = Virtual.model_construct()
+
+    @property
+    def is_host(self) -> bool:
+        return self.arch == "host"
+
+    @property
+    def tables(self) -> list[Table]:
+        """Return the tables that board.toml gives, with the one that is in force first."""
+        given = (value for _, value in self if isinstance(value, Table))
+        return sorted(given, key=lambda table: not table.overrides)
+
+    def table(self, kind: type[T]) -> T:
+        return next(table for table in self.tables if isinstance(table, kind))
+
+    @property
+    def flasher(self) -> str | None:
+        """Return the name of its flasher, or None for a board that exists only in software."""
+        return next((table.flasher for table in self.tables), None)
+
+    @property
+    def needs_probe(self) -> bool:
+        return any(table.needs_probe for table in self.tables[:1])
+
+    @property
+    def espressif_chip(self) -> str | None:
+        """Return the chip's name, if an Espressif ROM loads its image."""
+        return next(filter(None, (table.espressif_chip for table in self.tables)), None)
+
+    def flash_seconds(self, size: int) -> float:
+        """Return how long the flasher may take over so many bytes, unless board.toml says."""
+        is_stated = "flash_timeout" in self.model_fields_set
+        return self.flash_timeout + (0 if is_stated else size // _SLOWEST_BYTES_A_SECOND)
+
+    def file(self, name: str) -> Path | None:
+        """Return a file of this board's, or of one that it extends."""
+        return next((f / name for f in reversed(self.folders) if (f / name).exists()), None)

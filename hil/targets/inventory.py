@@ -1,0 +1,48 @@
+"""The [farm] and [devices] tables of hil.toml."""
+
+from typing import Annotated, Self
+
+import pydantic
+
+from hil.schema import Command, Name, Schema
+
+QUARANTINE_TAG = "hil_quarantine"
+"""The tag that quarantines a labgrid place. It is on the place, so every runner heeds it."""
+
+_Text = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class FarmSettings(Schema):
+    wait: Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)] = 3600
+    """Seconds that a job waits for a device."""
+    coordinator: _Text | None = None
+    """The address of labgrid's coordinator, as HOST:PORT."""
+
+
+class DeviceSettings(Schema):
+    board: Name
+    serial: _Text | None = None
+    """The USB serial number of its serial port."""
+    location: _Text | None = None
+    """Its USB socket, for a bridge whose serial number is not its own."""
+    url: _Text | None = None
+    probe: _Text | None = None
+    """The id of its probe, if that is not `serial`."""
+    tags: tuple[str, ...] = ()
+    power: Command = ()
+    """A command that switches it off and on again."""
+    virtual: bool = False
+    labgrid: Annotated[dict[str, str], pydantic.Field(min_length=1)] | None = None
+    """The tags of the labgrid places that this entry stands for."""
+
+    @property
+    def has_address(self) -> bool:
+        return bool(self.serial or self.location or self.url or self.probe)
+
+    @pydantic.model_validator(mode="after")
+    def _is_in_one_place(self) -> Self:
+        if self.labgrid and (self.has_address or self.power):
+            raise ValueError("a labgrid place brings its own port, probe and power switch")
+        if self.url and (self.serial or self.location):
+            raise ValueError("give `url`, or `serial` and `location`, but not both")
+        return self

@@ -1,0 +1,55 @@
+"""Runtimes, and targets: a board together with a runtime."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hil.schema import Schema
+from hil.system.paths import SHIPPED
+from hil.targets.board import Board
+
+S = TypeVar("S", bound=Schema)
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """A named engine with its toolchain and flags. Each has baselines of its own."""
+
+    name: str
+    engine: str
+    toolchain: str
+    is_hosted: bool = False
+    """Whether its engine needs C++ and the C library."""
+    flags: tuple[str, ...] = ("-O2",)
+    firmware: Path = SHIPPED / "firmware"
+    compiler: str | None = None
+    """The GCC to use, by its name on PATH or its path."""
+    build: tuple[str, ...] = ()
+    """The user's command, which is run once in each run before the first image is built."""
+    options: Mapping[str, object] = field(default_factory=dict, hash=False)
+    """The keys of hil.toml that belong to an engine or a builder."""
+
+    def settings(self, kind: type[S]) -> S:
+        """Return the options of one engine or builder, with its defaults for those not given."""
+        own: dict[str, Any] = {k: v for k, v in self.options.items() if k in kind.model_fields}
+        return kind.model_construct(**own)
+
+
+OWN = Runtime("own", "own", "gcc")
+"""Stands for the runtime of a firmware that hil does not build."""
+
+
+@dataclass(frozen=True)
+class Target:
+    board: Board
+    runtime: Runtime
+    virtual: bool = False
+    root: Path = Path()
+    """The project's folder, from which the runtime's relative paths start."""
+    run: str = field(default="", compare=False)
+    """The project's token of this run."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.board.name}-virtual" if self.virtual else self.board.name

@@ -1,0 +1,207 @@
+"""The ESP-IDF path, against a stand-in idf.py, and the real one where it is installed."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hil import FarmError, InputError, SubjectError
+from hil.config.project import Project
+from hil.devices.links.discovery import Address
+from hil.devices.twins.twin import Twin
+from hil.devices.wired import WiredDevice
+from hil.engines.table import build_image
+from hil.engines.tflm import component
+from hil.engines.tflm.settings import TflmSettings
+from hil.images import toolchain
+from hil.images.segments import ESPTOOL
+from hil.models.table import load_model
+from hil.targets.target import Target
+from support import layers
+from support.graph import Graph
+from support.project import INVOKE, RUNTIME
+from support.running import running
+
+STAND_IN = Path(__file__).parents[1] / "support" / "stand_in_idf"
+
+
+@pytest.fixture
+def stand_in(tmp_path, monkeypatch):
+    """The file in which it notes what it was given."""
+    monkeypatch.setenv("IDF_PATH", str(STAND_IN))
+    monkeypatch.setenv("PATH", f"{STAND_IN / 'tools'}:{os.environ['PATH']}")
+    monkeypatch.setenv("IDF_PYTHON_ENV_PATH", sys.prefix)
+    monkeypatch.setenv("STAND_IN_RECORD", str(tmp_path / "seen.json"))
+    monkeypatch.setenv("HIL_CACHE", str(tmp_path / "cache"))
+    toolchain.output_of.cache_clear()
+    return tmp_path / "seen.json"
+
+
+def build(project, model, runtime="builtin-idf"):
+    return build_image(load_model(model), Project.find(project.root).target("esp32s3", runtime))
+
+
+def test_idfs_files_are_flashed_at_their_offsets(project, model, stand_in):
+    settings = 'extends = "builtin-idf"\narena = "psram"\nsdkconfig = ["CONFIG_SPIRAM_MODE_OCT=y"]'
+    project.write("hil.toml", f"[runtimes.octal]\n{settings}")
+    image = build(project, model, "octal")
+    seen = json.loads(stand_in.read_text())
+    assert "-DIDF_TARGET=esp32s3" in seen["arguments"]
+    assert {"CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ_240=y", "CONFIG_SPIRAM=y"} < set(seen["sdkconfig"])
+    assert seen["sdkconfig"][-1] == "CONFIG_SPIRAM_MODE_OCT=y"
+    assert image.provenance["compiler"] == "ESP-IDF v5.1.7"
+
+    real = Project.find(project.root).target("esp32s3", "octal")
+    with Twin(real.board) as twin, twin.running():
+        target = Target(real.board, real.runtime, virtual=True)
+        with WiredDevice(target, "", lambda: Address(str(twin.port))) as device:
+            device.load(image)
+        assert twin.chip.flash.cells[0x80000:0x80009] == b"table.bin"
+
+
+@pytest.mark.parametrize("runtime", ["builtin-idf", "tflm"])
+def test_both_runtimes_link_with_espressifs_flash_and_cache(project, model, stand_in, runtime):
+    image = build(project, model, runtime)
+    assert b" flash_mode=qio " in image.elf.read_bytes()
+    assert b" data_cache_line=64" in image.elf.read_bytes()
+    assert "hil_serve" in image.sizes.harness.symbols
+    wanted = {"ESPTOOLPY_FLASHMODE_QIO", "ESP32S3_DATA_CACHE_64KB", "ESP32S3_DATA_CACHE_LINE_64B"}
+    assert {f"CONFIG_{name}=y" for name in wanted} < set(
+        json.loads(stand_in.read_text())["sdkconfig"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("runtime", "old", "new", "message"),
+    [
+        ("builtin", " WHOLE_ARCHIVE", "", "undefined reference to `hil_runtime_"),
+        ("tflm", "SRCS adapter.cc", "SRCS adapter.cc log.cc", "multiple definition of `DebugLog'"),
+        ("tflm", "", "", "micro_mutable_op_resolver.h: No such file"),
+    ],
+)
+def test_the_stand_in_fails_to_link_where_idf_does(
+    project, model, stand_in, monkeypatch, runtime, old, new, message
+):
+    project.plant(f"firmware/runtime/{runtime}/CMakeLists.txt", old, new)
+    project.append(
+        "hil.toml",
+        f'[runtimes.own]\nextends = "{runtime}"\ntoolchain = "idf"\nfirmware = "firmware"',
+    )
+    if not old:
+        private = component.manifest(TflmSettings()).replace(b"public", b"private")
+        monkeypatch.setattr(component, "manifest", lambda runtime: private)
+    with pytest.raises(SubjectError, match=message):
+        build(project, model, "own")
+
+
+def test_a_local_checkout_takes_the_registrys_place_and_its_changes_are_built(
+    project, model, stand_in
+):
+    shutil.copytree(STAND_IN / "component", project.root / "esp-tflite-micro")
+    project.write("hil.toml", '[runtimes.fork]\ncomponent_root = "esp-tflite-micro"')
+    project.commit("Start")
+    before = build(project, model, "fork")
+    project.append("esp-tflite-micro/log.cc", "extern const char ballast[5000] = {1};")
+    after = build(project, model, "fork")
+    assert (after.sizes.flash_symbols["ballast"], after.build_id != before.build_id) == (5000, True)
+    assert after.provenance.keys() - before.provenance.keys() == {"source esp-tflite-micro/log.cc"}
+
+
+def test_the_task_gets_the_stack_that_esp_nn_needs_for_a_wide_layer(project, model, stand_in):
+    g = Graph()
+    layers.dense(g, g.input([1, 4]), units=4000)
+    assert build(project, g.save(model), "tflm").sizes.ram_symbols["stack"] >= 4 * 4000 + 8192
+
+
+@pytest.mark.parametrize("has_idf", [True, False])
+def test_init_sets_an_esp32_up_for_tflm_when_idf_is_there(project, stand_in, has_idf):
+    project.env |= {} if has_idf else {"PATH": "/usr/bin:/bin"}
+    outcome = project.hil("init", "--board", "esp32s3")
+    found = Project.find(project.root)
+    assert (found.target().label, found.target().runtime.name) == (
+        "esp32s3",
+        "tflm" if has_idf else "builtin",
+    )
+    assert ("not what ships" in outcome.text) != has_idf
+    assert found.target(virtual=True).runtime.name == "builtin"
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "error", "message"),
+    [
+        ("VERSION", "ESP-IDF v5.0.4", FarmError, "v5.0.4 is too old"),
+        ("VERSION", "No module named click", FarmError, "idf.py does not work"),
+        (
+            "FAILURE",
+            "Part 'factory' 0/0 @ 0x10000 size 0x3f0000 (overflow 0x1200)",
+            SubjectError,
+            "needs 4,608 bytes more flash",
+        ),
+        (
+            "FAILURE",
+            "ld: region `dram0_0_seg' overflowed by 72 bytes",
+            SubjectError,
+            "needs 72 bytes more RAM",
+        ),
+        ("FAILURE", "main.c:3:1: error: oops", SubjectError, "does not build:\n  main.c:3:1"),
+    ],
+)
+def test_idfs_troubles_are_named(
+    project, model, stand_in, monkeypatch, variable, value, error, message
+):
+    monkeypatch.setenv(f"STAND_IN_{variable}", value)
+    with pytest.raises(error, match=message):
+        build(project, model)
+
+
+def test_without_idf_the_error_says_how_to_get_it(project, model):
+    project.env["PATH"] = "/usr/bin:/bin"
+    outcome = project.hil("run", model, "--board", "esp32s3", "--runtime", "builtin-idf")
+    assert outcome.status == 3
+    assert "Install 5.1 or later (https://docs.espressif.com/" in outcome.text
+
+
+def test_the_twin_refuses_an_idf_image(project):
+    with pytest.raises(InputError, match="cannot boot ESP-IDF"):
+        Project.find(project.root).target("esp32s3", "builtin-idf", virtual=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "message"),
+    [
+        ("E (5310) task_wdt: Task watchdog got triggered.", FarmError, "the times are void"),
+        ("Brownout detector was triggered", FarmError, "the supply sagged"),
+        (
+            "Guru Meditation Error: Core  1 panic'ed (LoadProhibited).",
+            SubjectError,
+            r"crashed: ESP panic \(LoadProhibited\)",
+        ),
+    ],
+)
+def test_what_idf_prints_during_a_run_voids_it(project, model, text, error, message):
+    loop = f'for (const char *c = "{text}\\n"; *c; c++) hil_port_write(*c);'
+    say = f"extern void hil_port_write(uint8_t); {loop}"
+    project.plant(RUNTIME, INVOKE, f"{INVOKE} {say}")
+    with running(model, root=project.root) as device, pytest.raises(error, match=message):
+        device.run(warmup=0, count=1)
+
+
+@pytest.mark.skipif(not os.environ.get("IDF_PATH"), reason="needs ESP-IDF: set IDF_PATH")
+@pytest.mark.parametrize("runtime", ["builtin-idf", "tflm"])
+def test_the_real_idf_links_an_image_that_esptool_accepts(project, model, runtime):
+    image = build(project, model, runtime)
+    assert [segment.address for segment in image.segments] == [0, 0x8000, 0x10000]
+    application = image.elf.with_name("00010000.bin")
+    info = subprocess.check_output([*ESPTOOL, "image-info", application], text=True)
+    assert ("ESP32-S3" in info, info.count("(valid)")) == (True, 2)
+    assert b" flash_mode=qio " in application.read_bytes()
+    assert b" data_cache=0x10000 data_cache_line=64" in application.read_bytes()
+    has_esp_nn = any(
+        name.startswith("esp_nn_conv_s8_esp32s3") for name in image.sizes.flash_symbols
+    )
+    assert has_esp_nn == (runtime == "tflm")
+    assert 0 < image.sizes.harness.flash_bytes < 12_000
