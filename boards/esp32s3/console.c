@@ -6,6 +6,7 @@
 
 #include "bare_metal.h"
 #include "board_config.h"
+#include "esp_registers.h"
 #include "hil/port.h"
 #include "systimer.h"
 
@@ -20,8 +21,8 @@
 #define UART_CLK_CONF_ENABLES (1u << 22 | 1u << 24 | 1u << 25)
 #define XTAL_HZ 40000000u
 
-#define USB_EP1 REG32(0x60038000)
-#define USB_EP1_CONF REG32(0x60038004)
+#define USB_EP1 REG32(USB_BASE)
+#define USB_EP1_CONF REG32(USB_BASE + 4)
 #define USB_EP1_CONF_WR_DONE (1u << 0)
 #define USB_EP1_CONF_TX_FREE (1u << 1)
 #define USB_EP1_CONF_RX_AVAILABLE (1u << 2)

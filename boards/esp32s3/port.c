@@ -1,18 +1,16 @@
 // The ESP32-S3 with no SDK. It keeps the clock that the ROM leaves, and measures it.
-// ESP32-S3 Technical Reference Manual, chapter 13.
+// ESP32-S3 Technical Reference Manual, chapter 13. A chip with the same peripherals replaces
+// esp_registers.h and esp_cycles.h.
 #include "hil/port.h"
 
 #include "bare_metal.h"
 #include "console.h"
+#include "esp_cycles.h"
+#include "esp_registers.h"
 #include "systimer.h"
-#include "xtensa.h"
 
 #define WDT_KEY 0x50D83AA1u
-#define RTC_WDTCONFIG0 REG32(0x60008098)
-#define RTC_WDTWPROTECT REG32(0x600080B0)
-#define RTC_SWD_CONF REG32(0x600080B4)
 #define RTC_SWD_CONF_AUTO_FEED (1u << 31)
-#define RTC_SWD_WPROTECT REG32(0x600080B8)
 #define RTC_SWD_KEY 0x8F1D312Au
 #define TIMG_WDTCONFIG0(group) REG32(0x6001F048 + (group) * 0x1000)
 #define TIMG_WDTWPROTECT(group) REG32(0x6001F064 + (group) * 0x1000)
@@ -33,16 +31,17 @@ static void stop_watchdogs(void) {
   for (uint32_t group = 0; group < 2; group++) {
     TIMG_WDTWPROTECT(group) = WDT_KEY;
     TIMG_WDTCONFIG0(group) = 0;
+    TIMG_WDTCONFIG0(group) = TIMG_WDTCONFIG0_UPDATE;
     TIMG_WDTWPROTECT(group) = 0;
   }
 }
 
 static uint32_t measure_core_mhz(void) {
   uint64_t begin = esp32s3_microseconds(), now;
-  uint32_t start = xtensa_ccount();
+  uint32_t start = esp_cycles();
   do now = esp32s3_microseconds();
   while (now - begin < CLOCK_WINDOW_US);
-  uint32_t cycles = xtensa_ccount() - start, elapsed = (uint32_t)(now - begin);
+  uint32_t cycles = esp_cycles() - start, elapsed = (uint32_t)(now - begin);
   return (cycles + elapsed / 2) / elapsed;
 }
 
@@ -54,11 +53,11 @@ void hil_port_init(void) {
 
 void hil_port_timer_start(void) {
   coarse_start = esp32s3_microseconds();
-  fine_start = xtensa_ccount();
+  fine_start = esp_cycles();
 }
 
 uint64_t hil_port_timer_stop(void) {
-  uint32_t cycles = xtensa_ccount() - fine_start;
+  uint32_t cycles = esp_cycles() - fine_start;
   return hil_widen(cycles, (esp32s3_microseconds() - coarse_start) * core_mhz);
 }
 

@@ -13,7 +13,7 @@ _SUFFIXES = {".c", ".cc", ".h", ".S", ".ld", ".txt", ".cmake", ".csv", ".default
 
 
 def _read(folder: Path, prefix: str) -> Sources:
-    files = sorted(path for path in folder.glob("*") if path.suffix in _SUFFIXES)
+    files = sorted(f for f in folder.glob("*") if f.suffix in _SUFFIXES or ".defaults." in f.name)
     return {f"{prefix}/{path.name}": path.read_bytes() for path in files}
 
 

@@ -61,10 +61,13 @@ uint32_t hil_port_clock_hz(void) { return esp_rom_get_cpu_ticks_per_us() * 10000
 const char *hil_port_facts(void) {
   // clang-format off
   return "arena=" ARENA_NAME " flash=" CONFIG_ESPTOOLPY_FLASHFREQ " flash_mode=" FLASH_MODE
+#if CONFIG_IDF_TARGET_ESP32S3
       FACT("instruction_cache", CONFIG_ESP32S3_INSTRUCTION_CACHE_SIZE)
       FACT("instruction_cache_line", CONFIG_ESP32S3_INSTRUCTION_CACHE_LINE_SIZE)
       FACT("data_cache", CONFIG_ESP32S3_DATA_CACHE_SIZE)
-      FACT("data_cache_line", CONFIG_ESP32S3_DATA_CACHE_LINE_SIZE);
+      FACT("data_cache_line", CONFIG_ESP32S3_DATA_CACHE_LINE_SIZE)
+#endif
+      ;
   // clang-format on
 }
 

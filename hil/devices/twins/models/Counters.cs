@@ -77,7 +77,7 @@ namespace Antmicro.Renode.Peripherals.Twin
         private const uint Key = 0xC5ACCE55, TraceEnable = 1u << 24;
     }
 
-    // Unit 0 of the ESP32-S3's SYSTIMER.
+    // Unit 0 of an Espressif chip's SYSTIMER.
     public class Systimer : InstructionCounter
     {
         public Systimer(TranslationCPU cpu, uint countsPerInstruction) : base(cpu)

@@ -32,7 +32,9 @@ for manifest in source.parent.glob("runtime/*/idf_component.yml"):
         f"-DMANAGED_SCOPE={need.get('require', 'private').upper()}",
     ]
 
-defaults = [source / "sdkconfig.defaults", build.parent / "generated/sdkconfig.defaults"]
+[chip] = (word.partition("=")[2] for word in variables if word.startswith("-DIDF_TARGET="))
+own = [source / "sdkconfig.defaults", *source.glob(f"sdkconfig.defaults.{chip}")]
+defaults = [*own, build.parent / "generated/sdkconfig.defaults"]
 lines = [line for path in defaults for line in path.read_text().splitlines() if line[:1] == "C"]
 seen = {"arguments": arguments, "sdkconfig": lines}
 Path(os.environ["STAND_IN_RECORD"]).write_text(json.dumps(seen))

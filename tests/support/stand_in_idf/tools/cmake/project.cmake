@@ -21,6 +21,8 @@ endfunction()
 
 macro(project name)
   _project(${name} C CXX)
+  string(TOUPPER ${IDF_TARGET} chip)
+  add_compile_definitions(CONFIG_IDF_TARGET_${chip}=1)
   include_directories($ENV{IDF_PATH}/include)
   # On x86-64 an array is aligned more strictly than the generated model asks for.
   add_compile_options("$<$<COMPILE_LANGUAGE:C>:-D_Alignas(n)=>")
