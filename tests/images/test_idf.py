@@ -41,8 +41,8 @@ def stand_in(tmp_path, monkeypatch):
     return tmp_path / "seen.json"
 
 
-def build(project, model, runtime="builtin-idf"):
-    return build_image(load_model(model), Project.find(project.root).target("esp32s3", runtime))
+def build(project, model, runtime="builtin-idf", board="esp32s3"):
+    return build_image(load_model(model), Project.find(project.root).target(board, runtime))
 
 
 def test_idfs_files_are_flashed_at_their_offsets(project, model, stand_in):
@@ -73,6 +73,15 @@ def test_both_runtimes_link_with_espressifs_flash_and_cache(project, model, stan
     assert {f"CONFIG_{name}=y" for name in wanted} < set(
         json.loads(stand_in.read_text())["sdkconfig"]
     )
+
+
+@pytest.mark.parametrize("runtime", ["builtin-idf", "tflm"])
+def test_the_esp32c3_is_a_target_with_none_of_the_s3s_settings(project, model, stand_in, runtime):
+    image = build(project, model, runtime, "esp32c3")
+    seen = json.loads(stand_in.read_text())
+    assert "-DIDF_TARGET=esp32c3" in seen["arguments"]
+    assert [line for line in seen["sdkconfig"] if "S3" in line or "240" in line] == []
+    assert b" flash_mode=qio\0" in image.elf.read_bytes()
 
 
 @pytest.mark.parametrize(

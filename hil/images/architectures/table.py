@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from hil.images.architectures.cortex_m import CortexM
+from hil.images.architectures.riscv import RiscV
 from hil.images.architectures.xtensa import Xtensa
 from hil.images.toolchain import Toolchain
 from hil.targets.board import Board
@@ -21,5 +22,6 @@ class Architecture(Protocol):
 
 ARCHITECTURES: dict[str, Architecture] = {
     "cortex-m": CortexM(),
+    "riscv": RiscV(),
     "xtensa": Xtensa(),
 }
