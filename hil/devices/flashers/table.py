@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import ClassVar, Protocol
 
 from hil.devices.device import Note
+from hil.devices.flashers.command import CommandFlasher
 from hil.devices.flashers.esptool import EsptoolFlasher
 from hil.devices.flashers.pyocd import PyOcdFlasher
 from hil.devices.links.discovery import Address
@@ -40,6 +41,7 @@ class Flasher(Protocol):
 FLASHERS: dict[str, type[Flasher]] = {
     "pyocd": PyOcdFlasher,
     "esptool": EsptoolFlasher,
+    "command": CommandFlasher,
 }
 
 
