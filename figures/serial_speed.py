@@ -12,12 +12,14 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import goals
 from hil.devices.device import Device
 from hil.devices.emulators.host import HostDevice
 from hil.devices.links.link import open_link, pseudo_terminal
+from hil.devices.protocols.batches import infer_all
 from hil.devices.protocols.boot import boot
 from hil.devices.protocols.channel import Channel
 from hil.images.image import Firmware, host_image
@@ -103,13 +105,12 @@ def share_of_line(size: int, baud: int) -> float:
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(input_only(size))
         image = host_image(load_model(Path(file.name)))
-    stop, count = threading.Event(), max(baud // 5 // size, 3)
+    stop, count = threading.Event(), max(baud // 2 // size, 3)
     with pseudo_terminal() as (end, path), Port(path) as port, HostDevice() as device:
         device.load(image)
         (wire := threading.Thread(target=carry, args=(end, device, baud, stop))).start()
         harness, start = boot(port, image), time.perf_counter()
-        for sample in range(count):
-            harness.infer_bytes(os.urandom(size), sample)
+        infer_all(harness, [partial(os.urandom, size)] * count, lambda done, total: None)
         seconds = time.perf_counter() - start
         stop.set()
         wire.join()

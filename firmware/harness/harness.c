@@ -12,6 +12,9 @@
 static uint8_t *arena;
 static size_t arena_capacity, arena_offered;
 static bool ready;
+// The part of the arena that `reserve` has taken from the runtime, for batches.
+static uint8_t *spare;
+static size_t spare_bytes;
 static uint32_t spin_count;
 
 static void say(const char *kind) {
@@ -82,6 +85,7 @@ static bool set_up_runtime(void) { return hil_runtime_init(arena, arena_offered)
 
 static const char *init(const hil_command *command) {
   uint64_t ticks, overhead = hil_meter_calibrate();
+  spare = NULL;
   arena_offered = hil_command_number(command, "arena", arena_capacity);
   if (arena_offered > arena_capacity) arena_offered = arena_capacity;
   ready = hil_meter_time(set_up_runtime, &ticks);
@@ -160,16 +164,74 @@ static const char *layers(const hil_command *command) {
   return hil_runtime_profile() ? NULL : "invoke_failed";
 }
 
+static void report_output(size_t index, const uint8_t *data, size_t bytes) {
+  hil_record_begin("output");
+  hil_record_number("index", index);
+  hil_record_base64("data", data, bytes);
+  hil_record_end();
+}
+
 static const char *infer(const hil_command *command) {
   const char *failure = prepare(command);
   if (failure) return failure;
   if (!hil_runtime_invoke()) return "invoke_failed";
   for (size_t index = 0; index < hil_runtime_output_count(); index++) {
     hil_tensor output = hil_runtime_output(index);
-    hil_record_begin("output");
-    hil_record_number("index", index);
-    hil_record_base64("data", output.data, output.bytes);
-    hil_record_end();
+    report_output(index, output.data, output.bytes);
+  }
+  return NULL;
+}
+
+// Sets the runtime up again in less of the arena, and warms it up as `run` has done before.
+static const char *reserve(const hil_command *command) {
+  if (!ready) return "not_ready";
+  spare_bytes = hil_command_number(command, "bytes", 0);
+  if (spare_bytes > arena_capacity) return "too_large";
+  arena_offered = (arena_capacity - spare_bytes) & ~(size_t)15;
+  ready = set_up_runtime();
+  if (!ready) return "init_failed";
+  hil_inputs_seed(0);
+  hil_runtime_reset();
+  if (!hil_runtime_invoke()) return "invoke_failed";
+  spare = arena + arena_offered;
+  hil_record_begin("spare");
+  hil_record_hex("address", (uint32_t)(uintptr_t)spare);
+  hil_record_end();
+  return NULL;
+}
+
+// The spare memory holds each sample's inputs, then each one's first output, and so on.
+static const char *batch(const hil_command *command) {
+  if (!spare) return "not_ready";
+  size_t count = hil_command_number(command, "count", 1), in = 0, out = 0;
+  for (size_t index = 0; index < hil_runtime_input_count(); index++)
+    in += hil_runtime_input(index).bytes;
+  for (size_t index = 0; index < hil_runtime_output_count(); index++)
+    out += hil_runtime_output(index).bytes;
+  if ((uint64_t)count * (in + out) > spare_bytes) return "too_large";
+  if (hil_crc(0, spare, count * in) != hil_command_number(command, "crc", 0))
+    return "damaged_input";
+
+  for (size_t sample = 0; sample < count; sample++) {
+    for (size_t at = 0; at < in; at++) hil_inputs_store(at, spare[sample * in + at]);
+    hil_runtime_reset();
+    if (!hil_runtime_invoke()) return "invoke_failed";
+    uint8_t *kept = spare + count * in;
+    for (size_t index = 0; index < hil_runtime_output_count(); index++) {
+      hil_tensor output = hil_runtime_output(index);
+      for (size_t at = 0; at < output.bytes; at++)
+        kept[sample * output.bytes + at] = output.data[at];
+      kept += count * output.bytes;
+    }
+    // A sign of life, so that the host's timeout is still that of one inference.
+    hil_port_write('.');
+  }
+
+  const uint8_t *kept = spare + count * in;
+  for (size_t index = 0; index < hil_runtime_output_count(); index++) {
+    size_t bytes = count * hil_runtime_output(index).bytes;
+    report_output(index, kept, bytes);
+    kept += bytes;
   }
   return NULL;
 }
@@ -183,11 +245,15 @@ static const char *dispatch(const hil_command *command) {
   if (hil_command_is(command, "run")) return run(command);
   if (hil_command_is(command, "layers")) return layers(command);
   if (hil_command_is(command, "infer")) return infer(command);
+  if (hil_command_is(command, "reserve")) return reserve(command);
+  if (hil_command_is(command, "batch")) return batch(command);
   return "unknown_command";
 }
 
 static void store_input(uint32_t offset, uint8_t byte) {
-  if (ready) {
+  if (spare) {
+    if (offset < spare_bytes) spare[offset] = byte;
+  } else if (ready) {
     hil_inputs_store(offset, byte);
   } else if (offset < arena_capacity) {
     arena[offset] = byte;
@@ -210,6 +276,7 @@ void hil_serve(uint8_t *start, size_t capacity) {
     hil_record_begin("begin");
     hil_record_text("verb", command.verb);
     repeat(&command, "sample");
+    if (hil_command_is(&command, "batch")) repeat(&command, "count");
     hil_record_end();
 
     const char *failure = dispatch(&command);

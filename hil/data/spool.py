@@ -1,5 +1,6 @@
 """Arrays on disk, of which one item at a time is in memory."""
 
+import os
 import tempfile
 import weakref
 from dataclasses import dataclass
@@ -42,4 +43,5 @@ class Stack:
         return np.array(mapped[index], self.dtype.newbyteorder("="))
 
     def content(self, index: int) -> bytes:
-        return self[index].tobytes()
+        """Return one row of a stack of bytes. Any number of threads may do so at once."""
+        return os.pread(self.spool.file.fileno(), self.shape[1], index * self.shape[1])

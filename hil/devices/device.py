@@ -50,6 +50,10 @@ class Device(abc.ABC):
         """Restart the device. Return False if only loading its image again can do that."""
         return False
 
+    def sibling(self) -> "Device | None":
+        """Return another device of this kind, if one can be had without a lease."""
+        return None
+
     def let_go(self) -> None:
         """Close its port until it is next needed, so that it can come back under the same name."""
         return

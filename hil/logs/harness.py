@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from hil.logs.diagnosis import Finding, cut_short
 from hil.logs.frames import Frames, Row
-from hil.logs.records import Record, Reply, decode_record, sift
+from hil.logs.records import Record, Reply, decode_record, sift, split_evenly
 
 _REPLY = re.compile(
-    rb"(@hil\d+ \d+\.)0 begin verb=(\w+)(?: sample=(\d+))?.*\n((?:\1.*\n)*?)\1(\d+) done"
+    rb"(@hil\d+ \d+\.)0 begin verb=(\w+)(?: sample=(\d+(?: count=\d{1,4})?))?.*\n"
+    rb"((?:\1.*\n)*?)\1(\d+) done"
 )
 _OUTPUT = re.compile(rb" output index=(\d+) data=((?:[\w+/=]{4})*)\n")
 
@@ -37,9 +38,20 @@ def parse_records(lines: list[bytes]) -> Frames:
     outputs = [
         (int(sample), int(index), a2b_base64(data))
         for (verb, sample), body in latest.items()
-        if verb == b"infer" and sample
+        if verb == b"infer" and sample.isdigit()
         for index, data in _OUTPUT.findall(body)
     ]
+    batched = {
+        (sample, int(index)): part
+        for (verb, samples), body in latest.items()
+        if verb == b"batch"
+        for first, _, count in [samples.partition(b" count=")]
+        for index, data in _OUTPUT.findall(body if count else b"")
+        for sample, part in enumerate(split_evenly(a2b_base64(data), int(count)), int(first))
+    }
+    if batched:
+        merged = {(sample, index): data for sample, index, data in outputs} | batched
+        outputs = [(*key, merged[key]) for key in sorted(merged)]
     return Frames.of(rows, outputs, _failure(decode_record(lines[-1])) if lines else None)
 
 

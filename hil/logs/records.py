@@ -12,6 +12,7 @@ MAX_LOG_BYTES = 256 << 20
 MAX_LINE_BYTES = 32 << 20
 MAX_REPLY_RECORDS = 100_000
 PROMPT = b"hil>"
+SIGN_OF_LIFE = b"."
 ENDS = ("done", "error")
 
 _LINE = re.compile(rb"(@hil\d{1,3} \d{1,10}\.\d{1,10} \w[^*@\r\n]*) \*([0-9a-f]{8})")
@@ -90,3 +91,9 @@ def is_whole(reply: Reply) -> bool:
 def other_text(log: bytes) -> str:
     """Return what the firmware printed beside its records, such as a library's messages."""
     return sift(log)[1].replace(PROMPT, b"").decode(errors="replace")
+
+
+def split_evenly(data: bytes, count: int) -> list[bytes]:
+    """Split an output of a batch into those of its samples."""
+    size = len(data) // max(count, 1)
+    return [data[at * size : (at + 1) * size] for at in range(count)]

@@ -1,12 +1,14 @@
 """Measures a model inside hil's harness."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from hil.config.job import Job
 from hil.data.dataset import Dataset
 from hil.data.scores import Scorer
 from hil.devices.device import Device
+from hil.devices.protocols.batches import infer_all
 from hil.devices.protocols.boot import boot
 from hil.engines.table import build_image
 from hil.errors import FarmError
@@ -61,10 +63,8 @@ class PreparedModel:
             raise FarmError("dead timer: an inference took 0 ticks. Check the port's counter.")
         self.job.check_steady(Latency(runs=tuple(ticks)), device.unit)
         harness.time_layers()
-        outputs = []
-        for index, sample in enumerate(self.dataset.samples):
-            self.progress("samples", index, len(self.dataset.samples))
-            outputs.append(tuple(harness.infer_bytes(sample.read(), index)))
+        reads = [sample.read for sample in self.dataset.samples]
+        outputs = infer_all(harness, reads, partial(self.progress, "samples"))
         facts = harness.facts | device.provenance()
         flashed = harness.was_loaded if device.is_wired else None
         return Raw(

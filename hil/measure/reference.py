@@ -4,12 +4,14 @@ import contextlib
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from hil.config.job import Job, Purpose
 from hil.data.dataset import Sample
 from hil.devices.device import Device
+from hil.devices.protocols.batches import infer_all
 from hil.devices.protocols.boot import boot
 from hil.devices.protocols.harness import Harness
 from hil.engines.table import engine_of
@@ -121,10 +123,9 @@ def check_outputs(
         return _without_reference(model, known, tolerance, str(error).rstrip("."))
     with device:
         try:
-            host, right = boot(device, reference), {}
-            for done, at in enumerate(doubtful):
-                progress("host reference", done, len(doubtful))
-                right[at] = host.infer_bytes(samples[at].read())
+            host, reads = boot(device, reference), [samples[at].read for at in doubtful]
+            found = infer_all(host, reads, partial(progress, "host reference"))
+            right = dict(zip(doubtful, found, strict=True))
         except SubjectError as error:
             return _without_reference(model, known, tolerance, f"on the wheel, {error}".rstrip("."))
         faults = {at: output_difference(model, outputs[at], right[at], tolerance) for at in right}

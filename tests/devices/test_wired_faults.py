@@ -30,9 +30,10 @@ class Bench:
         """Take a model that the twin has never held, whatever became of the earlier ones."""
         self.width += 1
 
-    def run(self, **board):
+    def run(self, samples=None, **board):
         small_graph(self.width).save(self.folder / "model.tflite")
-        benchmark = Benchmark("small", self.folder, Definition(model="model.tflite", timeout=3))
+        definition = Definition(model="model.tflite", timeout=3, samples=samples)
+        benchmark = Benchmark("small", self.folder, definition)
         target = replace(self.target, board=self.target.board.model_copy(update=board))
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(self.farm, "twin", lambda target: self.twin)
@@ -118,6 +119,15 @@ def test_a_reset_in_the_middle_of_a_run_is_survived(bench):
     bench.twin.after(b"sample=3", bench.twin.reset)
     [step] = bench.recovers()
     assert "the device reset itself" in step
+
+
+@pytest.mark.parametrize("fault", ["reset", "damage"])
+def test_a_mishap_in_a_batch_changes_no_output(esp, fault):
+    mishaps = {"reset": esp.twin.reset, "damage": lambda: esp.twin.spoil(damage=30)}
+    esp.twin.after(b"verb=batch", mishaps[fault])
+    result = esp.run(samples=40)
+    assert (len(result.measurement.samples), result.measurement.mismatches) == (40, 0)
+    assert len(result.steps) + result.measurement.retries == 1
 
 
 def test_a_probe_that_hangs_is_stopped_and_tried_again(nucleo):

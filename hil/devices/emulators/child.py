@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from hil.devices.device import Device
 from hil.devices.links.link import LinkLostError, open_link, pseudo_terminal
@@ -36,6 +36,10 @@ class ChildDevice(Device):
     @abc.abstractmethod
     def _ended(self, how: str, complaints: str) -> HilError:
         """Return the error for a process that ended by itself, given its standard error."""
+
+    def sibling(self) -> Self | None:
+        """An emulator that has a name is in the inventory, which says how many may run."""
+        return None if self.name else type(self)(self._board)
 
     def load(self, image: Firmware) -> None:
         self._held.close()

@@ -16,7 +16,7 @@ from typing import Any
 
 from tflite_micro.python.tflite_micro import runtime
 
-from hil.logs.records import decode_input, encode_record, parse_fields
+from hil.logs.records import SIGN_OF_LIFE, decode_input, encode_record, parse_fields
 from hil.models.model import Model
 from hil.models.seeded import seeded_input
 from hil.models.table import load_model
@@ -43,7 +43,10 @@ class HostHarness:
             content = seeded_input(self._model, int(fields["seed"]))
         else:
             content = decode_input(fields["data"])
-        if fields.get("keep_state") != "1":
+        self._feed(interpreter, content, fields.get("keep_state") == "1")
+
+    def _feed(self, interpreter: Any, content: bytes, keep_state: bool) -> None:
+        if not keep_state:
             interpreter.reset()
         for index, tensor in enumerate(self._model.inputs):
             interpreter.set_input(tensor.view(content[: tensor.nbytes]), index)
@@ -110,8 +113,24 @@ class HostHarness:
             data = base64.b64encode(self._main.get_output(index).tobytes()).decode()
             yield "output", {"index": index, "data": data}
 
+    def reserve(self, fields: Fields) -> Records:
+        yield "spare", {"address": 0}
+
+    def batch(self, fields: Fields) -> Records:
+        content, size = decode_input(fields["data"]), self._model.input_bytes
+        outputs = [bytearray() for _ in self._model.outputs]
+        for start in range(0, int(fields["count"]) * size, size):
+            self._feed(self._main, content[start : start + size], keep_state=False)
+            self._main.invoke()
+            for index, kept in enumerate(outputs):
+                kept += self._main.get_output(index).tobytes()
+            os.write(sys.stdout.fileno(), SIGN_OF_LIFE)
+        for index, kept in enumerate(outputs):
+            yield "output", {"index": index, "data": base64.b64encode(kept).decode()}
+
     def reply(self, verb: str, fields: Fields) -> Records:
-        yield "begin", {"verb": verb, **{key: fields[key] for key in fields.keys() & {"sample"}}}
+        keys = ["sample", "count"] if verb == "batch" else fields.keys() & {"sample"}
+        yield "begin", {"verb": verb, **{key: fields[key] for key in keys}}
         try:
             yield from getattr(self, verb)(fields)
         except RuntimeError as error:

@@ -13,6 +13,7 @@ from hil.logs.records import (
     MAX_LOG_BYTES,
     MAX_REPLY_RECORDS,
     PROMPT,
+    SIGN_OF_LIFE,
     VERSION,
     Record,
     Reply,
@@ -73,10 +74,13 @@ class Channel:
         del self._log[: self._parsed]
         self._parsed = 0
 
-    def ask(self, verb: str, fields: Callable[[], Mapping[str, object]], timeout: float) -> Reply:
+    def ask(
+        self, verb: str, fields: Callable[[], Mapping[str, object]], timeout: float, beats: int = 0
+    ) -> Reply:
         """Repeat a command until its reply is whole.
 
-        `fields` is called before each attempt. `timeout` bounds the silence between records.
+        `fields` is called before each attempt. `timeout` bounds the silence between records,
+        and starts again at each of up to `beats` signs of life.
         """
         damaged = 0
         deadline = time.monotonic() + timeout
@@ -85,7 +89,7 @@ class Channel:
             command = encode_command(self._exchange, verb, fields())
             try:
                 self._device.write(command)
-                if reply := self._await_reply(verb, len(command), timeout):
+                if reply := self._await_reply(verb, len(command), timeout, beats):
                     return reply
                 if time.monotonic() >= deadline:
                     raise NoAnswerError(f"no answer to `{verb}` in {timeout:g} s")
@@ -98,13 +102,18 @@ class Channel:
             "row. Check the cable, or lower the baud rate."
         )
 
-    def _await_reply(self, verb: str, command_bytes: int, timeout: float) -> Reply | None:
+    def _await_reply(
+        self, verb: str, command_bytes: int, timeout: float, beats: int
+    ) -> Reply | None:
         """Return the reply, or None if the device does not begin one."""
         reply: Reply = []
         wait = min(timeout, RESEND_WAIT) + command_bytes / SLOWEST_BYTES_PER_SECOND
         deadline = time.monotonic() + wait
         while time.monotonic() < deadline:
+            seen = len(self._log)
             text = self._read_lines()
+            if reply and beats > 0 and self._log.find(SIGN_OF_LIFE, seen) >= 0:
+                beats, deadline = beats - 1, time.monotonic() + timeout
             for record in find_records(text):
                 self._screen(record, verb)
                 if record.exchange == self._exchange:

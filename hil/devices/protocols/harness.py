@@ -21,7 +21,7 @@ from hil.errors import FarmError, HilError, InputError, NoAnswerError, SubjectEr
 from hil.images.elf import constant_sections, locate
 from hil.images.image import Firmware, Image
 from hil.logs.diagnosis import Finding, diagnose
-from hil.logs.records import Record, Reply, encode_input, other_text
+from hil.logs.records import Record, Reply, encode_input, other_text, split_evenly
 from hil.models.model import Array, Tensor
 from hil.models.seeded import LATENCY_SEED
 from hil.system.process import last_lines
@@ -30,8 +30,8 @@ HELLO_TIMEOUT = 20.0
 MEMORY_TIMEOUT = 10.0
 DEFAULT_TIMEOUT = 60.0
 
-_UNFINISHED = re.compile(r"(@(hil.*|hi?)?|^h(il?)?)\Z", re.MULTILINE)
-"""The start of a record or of the prompt."""
+_UNFINISHED = re.compile(r"^\.+|(@(hil.*|hi?)?|^h(il?)?)\Z", re.MULTILINE)
+"""Signs of life, and the start of a record or of the prompt."""
 
 _GARBAGE, _MUCH_GARBAGE = re.compile(rb"[\x80-\xff]"), 16
 
@@ -43,6 +43,10 @@ _FAILURES = {
 
 class WrongFirmwareError(FarmError):
     """Something answers, but it is not the image that was asked for."""
+
+
+class UnknownCommandError(FarmError):
+    """The firmware has an earlier harness than this hil."""
 
 
 def error_of(finding: Finding, firmware: Firmware) -> HilError:
@@ -69,7 +73,10 @@ class Harness:
         """False if the device had the image already."""
         self.facts: dict[str, str] = {}
         """What the port says about its set-up, such as caches."""
-        self._timeout = timeout
+        self.timeout = timeout
+        self.arena = (0, 0)
+        """How many bytes of the arena the runtime uses, and how many there are."""
+        self._spare = 0
         self._channel = Channel(device, self.log)
         self._inputs: list[Record] = []
 
@@ -123,6 +130,8 @@ class Harness:
         """Set the runtime up, in all of the arena or in just so many bytes of it."""
         reply = self._ask("init", lambda: {} if arena_bytes is None else {"arena": arena_bytes})
         self._inputs = [record for record in reply if record.kind == "input"]
+        arena = next(record for record in reply if record.kind == "arena")
+        self.arena = arena.number("used"), arena.number("capacity")
         self._check_sizes(
             "inputs", [r.number("bytes") for r in self._inputs], self.image.model.inputs
         )
@@ -161,6 +170,31 @@ class Harness:
         self._check_sizes("outputs", [len(data) for data in outputs], self.image.model.outputs)
         return outputs
 
+    def reserve(self, size: int) -> bool:
+        """Take bytes of the arena for batches, after which inputs come only in those.
+
+        Return False if the firmware is a copy of an earlier harness, which has no batches.
+        """
+        try:
+            self._spare = self._ask("reserve", lambda: {"bytes": size})[1].number("address")
+        except UnknownCommandError:
+            return False
+        return True
+
+    def infer_batch(self, contents: Sequence[bytes], first: int) -> list[tuple[bytes, ...]]:
+        """Run an inference on each content, which the log numbers from `first`."""
+        content, count, tensors = b"".join(contents), len(contents), self.image.model.outputs
+
+        def fields() -> dict[str, object]:
+            head = {"sample": first, "count": count, "crc": zlib.crc32(content)}
+            is_there = self.device.write_memory(self._spare, content)
+            return {**head, **({} if is_there else {"data": encode_input(content)})}
+
+        reply = self._ask("batch", fields, beats=count + 1)
+        joined = [base64.b64decode(r.fields["data"]) for r in reply if r.kind == "output"]
+        self._check_sizes("outputs", [len(data) // count for data in joined], tensors)
+        return list(zip(*(split_evenly(data, count) for data in joined), strict=True))
+
     @staticmethod
     def _check_sizes(what: str, sizes: list[int], tensors: Sequence[Tensor]) -> None:
         if sizes != (expected := [tensor.nbytes for tensor in tensors]):
@@ -190,12 +224,16 @@ class Harness:
         return {"crc": zlib.crc32(content)}
 
     def _ask(
-        self, verb: str, fields: Callable[[], Mapping[str, object]], timeout: float | None = None
+        self,
+        verb: str,
+        fields: Callable[[], Mapping[str, object]],
+        timeout: float | None = None,
+        beats: int = 0,
     ) -> Reply:
         # From the start of the line, which may be the first letters of the last prompt.
         start = self.log.rfind(b"\n") + 1
         try:
-            reply = self._channel.ask(verb, fields, timeout or self._timeout)
+            reply = self._channel.ask(verb, fields, timeout or self.timeout, beats)
         except CpuFaultError as fault:
             raise SubjectError(self._describe_fault(fault.record) + self._said(start)) from None
         except (NoAnswerError, DeviceResetError) as error:
@@ -222,7 +260,8 @@ class Harness:
         if cause == "set_up_already":
             raise FarmError("the firmware has not started anew: its model is still set up.")
         if cause:
-            raise FarmError(f"the firmware refused `{verb}`: {cause}.")
+            kind = UnknownCommandError if cause == "unknown_command" else FarmError
+            raise kind(f"the firmware refused `{verb}`: {cause}.")
         return reply
 
     def _raise_what_it_said(self, start: int) -> None:
