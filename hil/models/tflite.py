@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import tflite
+from flatbuffers.number_types import Int32Flags
 
 from hil.errors import InputError
 from hil.models.model import Array, Layer, Model, Tensor
 from hil.system.files import read_bytes
 
 MAX_MODEL_BYTES = 64 << 20
+_BUILTIN_CODE_SLOT = 10
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -82,7 +84,9 @@ def _tensor(root: Any, source: Any) -> Tensor:
 
 
 def _operator_name(code: Any) -> str:
-    number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
+    # The larger of two fields counts. The package's BuiltinCode() gives the old one below 127.
+    table = code._tab
+    number = max(table.GetSlot(_BUILTIN_CODE_SLOT, 0, Int32Flags), code.DeprecatedBuiltinCode())
     if number == tflite.BuiltinOperator.CUSTOM:
         return str(code.CustomCode().decode(errors="replace"))
     return _OPERATORS.get(number, f"OPERATOR_{number}")

@@ -11,15 +11,19 @@ from typing import Any
 from hil.errors import FarmError, InputError
 
 MAX_TEXT_BYTES = 64 << 20
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         if (size := path.stat().st_size) > limit:
             raise InputError(f"{path}: {size:,} bytes is over the limit of {limit:,}.")
-        return path.read_bytes()
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
+    if content.startswith(_LFS_POINTER):
+        raise InputError(f"{path}: a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+    return content
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:

@@ -35,19 +35,28 @@ class HostHarness:
         computed = sum(tensor.nbytes for tensor in model.tensors if not tensor.data)
         self._capacity = 4 * computed + 10 * len(model.content) + (1 << 20)
 
-    def _interpreter(self, config: Any = runtime.InterpreterConfig.kAllocationRecording) -> Any:
+    def _interpreter(self) -> Any:
+        config = runtime.InterpreterConfig.kAllocationRecording
         return runtime.Interpreter(self._model.content, [], self._capacity, config)
 
-    def _prepare(self, interpreter: Any, fields: Fields) -> None:
-        if "seed" in fields:
-            content = seeded_input(self._model, int(fields["seed"]))
+    def _reset(self) -> None:
+        """TFLM's own reset zeroes resource variables, and does not run CALL_ONCE again."""
+        if any(layer.op == "CALL_ONCE" for layer in self._model.layers):
+            self._main = self._interpreter()
         else:
-            content = decode_input(fields["data"])
-        self._feed(interpreter, content, fields.get("keep_state") == "1")
+            self._main.reset()
 
-    def _feed(self, interpreter: Any, content: bytes, keep_state: bool) -> None:
-        if not keep_state:
-            interpreter.reset()
+    def _content(self, fields: Fields) -> bytes:
+        if "seed" in fields:
+            return seeded_input(self._model, int(fields["seed"]))
+        return decode_input(fields["data"])
+
+    def _prepare(self, fields: Fields) -> None:
+        if fields.get("keep_state") != "1":
+            self._reset()
+        self._feed(self._main, self._content(fields))
+
+    def _feed(self, interpreter: Any, content: bytes) -> None:
         for index, tensor in enumerate(self._model.inputs):
             interpreter.set_input(tensor.view(content[: tensor.nbytes]), index)
             content = content[tensor.nbytes :]
@@ -74,9 +83,6 @@ class HostHarness:
         self._main = self._interpreter()
         yield "init", {"ticks": time.perf_counter_ns() - start, "timer_cost": 0}
         sizes = self._allocations()
-        # On a device the warm-up uses CALL_ONCE up, and a reset does not bring it back.
-        if any(layer.op == "CALL_ONCE" for layer in self._model.layers):
-            self._main.invoke()
         use = {"used": sizes["total"], "persistent": sizes["tail"], "scratch": sizes["head"]}
         yield "arena", {**use, "capacity": self._capacity}
         for index, tensor in enumerate(self._model.inputs):
@@ -84,14 +90,19 @@ class HostHarness:
 
     def run(self, fields: Fields) -> Records:
         for index in range(-int(fields["warmup"]), int(fields["count"])):
-            self._prepare(self._main, fields)
+            self._prepare(fields)
             start = time.perf_counter_ns()
             self._main.invoke()
             yield "warmup" if index < 0 else "run", {"ticks": time.perf_counter_ns() - start}
 
     def layers(self, fields: Fields) -> Records:
-        interpreter = self._interpreter(runtime.InterpreterConfig.kPreserveAllTensors)
-        self._prepare(interpreter, fields)
+        # TFLM cannot keep every tensor under an offline plan, so that plan's name is spoilt.
+        content = self._model.content.replace(
+            b"OfflineMemoryAllocation", b"offlineMemoryAllocation"
+        )
+        config = runtime.InterpreterConfig.kPreserveAllTensors
+        interpreter = runtime.Interpreter(content, [], self._capacity, config)
+        self._feed(interpreter, self._content(fields))
         interpreter.invoke()
         for layer in self._model.layers:
             record: dict[str, object] = {
@@ -107,7 +118,7 @@ class HostHarness:
             yield "layer", record
 
     def infer(self, fields: Fields) -> Records:
-        self._prepare(self._main, fields)
+        self._prepare(fields)
         self._main.invoke()
         for index in range(len(self._model.outputs)):
             data = base64.b64encode(self._main.get_output(index).tobytes()).decode()
@@ -120,7 +131,8 @@ class HostHarness:
         content, size = decode_input(fields["data"]), self._model.input_bytes
         outputs = [bytearray() for _ in self._model.outputs]
         for start in range(0, int(fields["count"]) * size, size):
-            self._feed(self._main, content[start : start + size], keep_state=False)
+            self._reset()
+            self._feed(self._main, content[start : start + size])
             self._main.invoke()
             for index, kept in enumerate(outputs):
                 kept += self._main.get_output(index).tobytes()
