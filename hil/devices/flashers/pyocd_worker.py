@@ -28,6 +28,16 @@ _RETRIES = {"halt": ("under-reset", "pre-reset"), "pre-reset": ("under-reset",)}
 """Firmware that sleeps keeps a probe out. Some chips show nothing under reset, as the H7S."""
 
 
+class _Departure:
+    """pyOCD clears DEMCR after it has let the core run, which stops a count that has begun."""
+
+    def stop_debug_core(self, core: Any) -> bool:
+        core.write32(core.DEMCR, 0)
+        core.resume()
+        core.write32(core.DHCSR, core.DBGKEY)
+        return True
+
+
 def _probe(wanted: str) -> Any:
     # "kind:id" names one of pyOCD's plugins, such as remote:host:port, which takes no part-ids.
     if ":" in wanted:
@@ -70,6 +80,7 @@ def _attached(request: dict[str, Any]) -> Iterator[Any]:
     failures: list[Exception] = []
     for mode in (request["connect_mode"], *_RETRIES.get(request["connect_mode"], ())):
         with contextlib.closing(_session(request, mode)) as session:
+            session.delegate = _Departure()
             try:
                 session.open()
             except exceptions.Error as error:
@@ -172,8 +183,6 @@ def _load(request: dict[str, Any]) -> None:
             _verify(target, segments)
         if request["entry"] is not None:
             target.write_core_registers_raw(["xpsr", "pc"], [_THUMB, request["entry"] & ~1])
-        if request["start"]:
-            target.resume()
 
 
 def main() -> int:
