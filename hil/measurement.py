@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import pydantic
 
 from hil.schema import Schema
+from hil.text import counted
 from hil.units import Unit
 
 if TYPE_CHECKING:
@@ -73,6 +74,30 @@ class Score(Schema):
     """How many samples or events it is a share of, if it is one."""
 
 
+class Stream(Schema):
+    """What a model made of recordings."""
+
+    hours: float
+    stride: float
+    """The seconds between two inferences."""
+    said: int
+    missed: int
+    false_alarms: int
+    most_misses: float
+    """The upper bound of the share of misses, at 95%."""
+    most_false_alarms: float
+    """The upper bound of the false alarms an hour, at 95%."""
+    curve: tuple[tuple[float, int, int], ...] = ()
+    """Each threshold at which the outcome changes, with its misses and its false alarms."""
+
+    def __str__(self) -> str:
+        heard = f"heard {self.said - self.missed:,} of {self.said:,} keywords"
+        heard += f" (misses are at most {self.most_misses:.1%})"
+        alarms = f"{counted(self.false_alarms, 'false alarm')} in {self.hours:.3g} hours of audio"
+        bound = f"at most {self.most_false_alarms:,.4g} an hour; bounds at 95%"
+        return f"{heard if self.said else 'no keyword is said'}, with {alarms} ({bound})"
+
+
 class Latency(Schema):
     runs: tuple[int, ...] = pydantic.Field(min_length=1)
     resolution: int = 0
@@ -130,6 +155,7 @@ class Measurement(Schema):
     samples: tuple[SampleResult, ...] = ()
     scores: dict[str, Score] = {}
     """The scores that cannot be told from which samples were right."""
+    stream: Stream | None = None
     scored_on: str = ""
     """A digest of the names of the samples behind `scores`."""
     scored_content: str = ""
@@ -194,6 +220,13 @@ class Measurement(Schema):
     @property
     def milliseconds(self) -> float | None:
         return 1000 * self.latency.median / self.tick_rate if self.tick_rate else None
+
+    @property
+    def stride_share(self) -> float | None:
+        """The share of a stream's stride that an inference takes, where a board's time is known."""
+        if self.stream and self.milliseconds and self.unit is Unit.CYCLES:
+            return self.milliseconds / 1000 / self.stream.stride
+        return None
 
     @property
     def tick_rate(self) -> float | None:

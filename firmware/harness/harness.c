@@ -15,6 +15,9 @@ static bool ready;
 // The part of the arena that `reserve` has taken from the runtime, for batches.
 static uint8_t *spare;
 static size_t spare_bytes;
+// The recording that the model's state comes from, how many of its inputs the model has had, and
+// the checksum of the last batch's outputs.
+static uint32_t heard_sample, heard_steps, kept_crc;
 static uint32_t spin_count;
 
 static void say(const char *kind) {
@@ -194,13 +197,34 @@ static const char *reserve(const hil_command *command) {
   hil_runtime_reset();
   if (!hil_runtime_invoke()) return "invoke_failed";
   spare = arena + arena_offered;
+  heard_steps = 0;
   hil_record_begin("spare");
   hil_record_hex("address", (uint32_t)(uintptr_t)spare);
   hil_record_end();
   return NULL;
 }
 
-// The spare memory holds each sample's inputs, then each one's first output, and so on.
+// Runs the inputs at the start of the spare memory, and keeps each one's first output, then each
+// one's second, and so on.
+static bool run_batch(size_t count, size_t in, uint8_t *outputs, bool keep_state) {
+  for (size_t sample = 0; sample < count; sample++) {
+    for (size_t at = 0; at < in; at++) hil_inputs_store(at, spare[sample * in + at]);
+    if (!keep_state) hil_runtime_reset();
+    if (!hil_runtime_invoke()) return false;
+    uint8_t *kept = outputs;
+    for (size_t index = 0; index < hil_runtime_output_count(); index++) {
+      hil_tensor output = hil_runtime_output(index);
+      for (size_t at = 0; at < output.bytes; at++)
+        kept[sample * output.bytes + at] = output.data[at];
+      kept += count * output.bytes;
+    }
+    // A sign of life, so that the host's timeout is still that of one inference.
+    hil_port_write('.');
+  }
+  return true;
+}
+
+// A batch of a recording that is asked for again is not run again, which would spoil the state.
 static const char *batch(const hil_command *command) {
   if (!spare) return "not_ready";
   size_t count = hil_command_number(command, "count", 1), in = 0, out = 0;
@@ -212,22 +236,21 @@ static const char *batch(const hil_command *command) {
   if (hil_crc(0, spare, count * in) != hil_command_number(command, "crc", 0))
     return "damaged_input";
 
-  for (size_t sample = 0; sample < count; sample++) {
-    for (size_t at = 0; at < in; at++) hil_inputs_store(at, spare[sample * in + at]);
-    hil_runtime_reset();
-    if (!hil_runtime_invoke()) return "invoke_failed";
-    uint8_t *kept = spare + count * in;
-    for (size_t index = 0; index < hil_runtime_output_count(); index++) {
-      hil_tensor output = hil_runtime_output(index);
-      for (size_t at = 0; at < output.bytes; at++)
-        kept[sample * output.bytes + at] = output.data[at];
-      kept += count * output.bytes;
-    }
-    // A sign of life, so that the host's timeout is still that of one inference.
-    hil_port_write('.');
+  uint8_t *kept = spare + spare_bytes - count * out;
+  bool keep_state = hil_command_number(command, "keep_state", 0);
+  uint32_t sample = hil_command_number(command, "sample", 0);
+  uint32_t step = hil_command_number(command, "step", 0);
+  if (!keep_state || !step || (sample == heard_sample && step == heard_steps)) {
+    if (keep_state && !step) hil_runtime_reset();
+    if (!run_batch(count, in, kept, keep_state)) return "invoke_failed";
+    heard_sample = sample;
+    heard_steps = step + count;
+    kept_crc = hil_crc(0, kept, count * out);
+  } else if (sample != heard_sample || step + count != heard_steps ||
+             hil_crc(0, kept, count * out) != kept_crc) {
+    return "state_lost";
   }
 
-  const uint8_t *kept = spare + count * in;
   for (size_t index = 0; index < hil_runtime_output_count(); index++) {
     size_t bytes = count * hil_runtime_output(index).bytes;
     report_output(index, kept, bytes);
@@ -276,7 +299,10 @@ void hil_serve(uint8_t *start, size_t capacity) {
     hil_record_begin("begin");
     hil_record_text("verb", command.verb);
     repeat(&command, "sample");
-    if (hil_command_is(&command, "batch")) repeat(&command, "count");
+    if (hil_command_is(&command, "batch")) {
+      repeat(&command, "count");
+      repeat(&command, "step");
+    }
     hil_record_end();
 
     const char *failure = dispatch(&command);

@@ -79,6 +79,9 @@ class Definition(Tuning):
             raise ValueError("model is missing")
         if self.firmware and (self.model or self.data):
             raise ValueError("[firmware] brings its own model and data. Leave those out")
+        tunings = filter(None, (self, self.virtual, *self.board.values()))
+        if self.score.kind != "stream" and any(t.budget.stride_share is not None for t in tunings):
+            raise ValueError('budget.stride_share needs kind = "stream" under [score]')
         return self
 
 

@@ -83,14 +83,18 @@ class Preprocess(Schema):
     normalise: Annotated[Literal["peak", "max"] | None, _Word] = None
     mfcc: Mfcc | None = None
     front_end: FrontEnd | None = None
+    micro_frontend: bool = False
+    """Whether sound goes through TFLM's audio front end, as microWakeWord sets it up."""
     mean: _Finite | tuple[_Finite, ...] | None = None
     scale: _Finite | tuple[_Finite, ...] | None = None
     values: Annotated[Values | None, _Word] = None
 
     @pydantic.model_validator(mode="after")
     def _agrees(self) -> Self:
-        if self.mfcc and self.front_end:
-            raise ValueError("choose one of mfcc and front_end")
+        if sum(map(bool, (self.mfcc, self.front_end, self.micro_frontend))) > 1:
+            raise ValueError("choose one of mfcc, front_end and micro_frontend")
+        if self.micro_frontend and (self.rate != 16_000 or self.function):
+            raise ValueError("micro_frontend takes sound at a `rate` of 16,000, and no `function`")
         if self.values in ("pixels", "raw") and (self.mean, self.scale) != (None, None):
             raise ValueError("`mean` and `scale` give real values. Leave `values` out")
         return self
@@ -107,5 +111,9 @@ class Scoring(Schema):
     average: _Seconds = 0.6
     suppress: _Seconds = 1.5
     within: _Seconds = 2.0
+    keep_state: bool | None = None
+    """Whether a stream's model keeps its state. By default that is told from the model."""
+    at_false_alarms: Annotated[_Finite, pydantic.Field(ge=0)] | None = None
+    """The false alarms an hour at which the score `misses_at_rate` is taken."""
     function: _Function | None = None
     lower_is_better: tuple[str, ...] = ()

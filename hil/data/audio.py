@@ -20,6 +20,9 @@ MAX_SOUND_BYTES = 1 << 30
 
 _FULL_SCALE = 1 << 15
 _LOG_FLOOR = 1e-6
+_BLOCK = 4096
+_MICRO_FRONTEND = 480, 160, 40
+"""Its window and its stride in samples of sound, and the features of a frame."""
 
 
 @dataclass(frozen=True)
@@ -79,14 +82,27 @@ def mfcc(frames: Array, rate: int, settings: Mfcc, coefficients: int) -> Array:
     return np.asarray(dct(log_mel)[:, :coefficients] / math.sqrt(2 * settings.bands))
 
 
+def micro_frontend(sound: Array) -> Array:
+    """Return the frames of TFLM's audio front end, which learns the noise as it goes."""
+    from pymicro_features import MicroFrontend
+
+    frontend, pcm, stride = MicroFrontend(), _pcm(sound), _MICRO_FRONTEND[1]
+    pieces = pcm[: len(pcm) // stride * stride].reshape(-1, stride)
+    found = (frontend.process_samples(piece.tobytes()).features for piece in pieces)
+    return np.fromiter(filter(None, found), (np.float32, _MICRO_FRONTEND[2]))
+
+
 class Listener:
     """Turns the start of a sound into a model's input. A sound that is too short is padded."""
 
     def __init__(self, tensor: Tensor, settings: Preprocess, front_end: RunningFrontEnd | None):
         self._tensor, self._settings, self._front_end = tensor, settings, front_end
-        self._mfcc = settings.mfcc or (Mfcc() if len(tensor.extents) == 2 else None)
-        self._window, self._stride, self._features = tensor.size, 1, tensor.size
-        if front_end and settings.front_end:
+        is_guessed = len(tensor.extents) == 2 and not (front_end or settings.micro_frontend)
+        self._mfcc = settings.mfcc or (Mfcc() if is_guessed else None)
+        self._window = self._stride = self._features = tensor.size
+        if settings.micro_frontend:
+            self._window, self._stride, self._features = _MICRO_FRONTEND
+        elif front_end and settings.front_end:
             self._window, self._stride = front_end.model.input_size, settings.front_end.stride
             self._features = front_end.model.outputs[0].size
         elif own := self._mfcc:
@@ -97,21 +113,47 @@ class Listener:
             raise InputError(f"frames of {self._features} features do not fill {tensor}.")
         self.length = (tensor.size // self._features - 1) * self._stride + self._window
         """How many samples of sound one input covers."""
+        self.hop = tensor.size // self._features * self._stride
+        """How far apart two inputs are when a model hears each frame once."""
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """The keys of [preprocess] that say what it does, with nothing left to a default."""
+        mfcc = self._mfcc and self._mfcc.changed(coefficients=self._features).model_dump()
+        return {"rate": self._settings.rate, **({"mfcc": mfcc} if mfcc else {})}
 
     def __call__(self, sound: Array) -> Array:
-        if mode := self._settings.normalise:
-            sound = sound / ((np.abs(sound) if mode == "peak" else sound).max() or 1)
         if len(sound) > 4 * self.length and self._window == self.length:
             raise InputError(
-                f"{len(sound):,} samples of sound, but the model takes {self._tensor}. "
-                "Give [preprocess] an `mfcc` or a `front_end`."
+                f"{len(sound):,} samples of sound, but the model takes {self._tensor}. Give "
+                '[preprocess] an `mfcc` or a `front_end`, or [score] kind = "stream".'
             )
-        sound = np.pad(sound[: self.length], (0, max(self.length - len(sound), 0)))
+        return self._frames(self._normalised(sound)[: self.length]).ravel()
+
+    def inputs(self, sound: Array, hop: int) -> Array:
+        """Turn a whole recording into a row for each input, `hop` samples of sound apart."""
+        values = self._frames(self._normalised(sound)).ravel()
+        step, rest = divmod(hop * self._features, self._stride)
+        if rest or (step % self._features and self._window != self._features):
+            frame = self._stride / self._settings.rate
+            raise InputError(f"[score] stride must be a multiple of its frames' {frame:g} s.")
+        return sliding_window_view(values, self._tensor.size)[::step]
+
+    def _normalised(self, sound: Array) -> Array:
+        mode = self._settings.normalise
+        return sound / ((np.abs(sound) if mode == "peak" else sound).max() or 1) if mode else sound
+
+    def _frames(self, sound: Array) -> Array:
+        sound = np.pad(sound, (0, max(self.length - len(sound), 0)))
         frames = sliding_window_view(sound, self._window)[:: self._stride]
+        if self._settings.micro_frontend:
+            return micro_frontend(sound)
         if self._front_end:
-            return self._through(self._front_end, frames).ravel()
+            return self._through(self._front_end, frames)
         if self._mfcc:
-            return mfcc(frames, self._settings.rate, self._mfcc, self._features).ravel()
+            blocks = (frames[at : at + _BLOCK] for at in range(0, len(frames), _BLOCK))
+            rate = self._settings.rate
+            return np.concatenate([mfcc(x, rate, self._mfcc, self._features) for x in blocks])
         return _pcm(sound) if self._tensor.type == "int16" and not self._tensor.scale else sound
 
     @staticmethod

@@ -7,17 +7,18 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hil.config.benchmark import Benchmark
 from hil.config.data import Data, Scoring
-from hil.data.audio import RunningFrontEnd, read_sound
+from hil.data.audio import Listener, RunningFrontEnd
 from hil.data.labels import UNKNOWN, Label, class_names, class_number, label_text
 from hil.data.layouts import MAX_SAMPLES, Item, check_count, find_items
 from hil.data.preprocess import Preprocessor
-from hil.data.spool import Spool, Stack
-from hil.data.streaming import Event, read_events
+from hil.data.recordings import Recording, find_recordings
+from hil.data.spool import Spool
 from hil.errors import InputError
 from hil.models.model import Array, Model
 from hil.models.seeded import LATENCY_SEED, seeded_input
@@ -25,6 +26,7 @@ from hil.system.progress import Progress, silent
 from hil.text import digest, folded, some_of
 
 SEEDED_SAMPLES = 8
+_SHORTEST_WORD = 0.3
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,14 +37,14 @@ class Sample:
     read: Callable[[], bytes]
     """Gives the bytes of the model's inputs."""
     target: Label | Array | None = None
-    """Its label as the data has it. For a window of a stream, the second at which it ends."""
+    """Its label as the data has it. In a stream, the second at which its first input ends."""
     stored: Path | Callable[[], Array] | None = None
     """Its content before any preprocessing."""
+    recording: Recording | None = None
     id: str = ""
     """A digest of that content and its label. It is known once the sample has been spooled."""
 
-    def identified(self, context: str) -> "Sample":
-        """Return the sample with its id, into which `context` goes too."""
+    def identified(self) -> "Sample":
         if self.stored is None:
             return self
         if isinstance(self.stored, Path):
@@ -57,6 +59,7 @@ class Sample:
             content = (values.astype(float) if values.dtype.kind in "biuf" else values).tobytes()
         label = None if self.target is None else _single(self.target)
         text = repr(label.tolist()) if isinstance(label, np.ndarray) else label_text(label or 0.0)
+        context = digest(repr(list(self.recording.events if self.recording else ())).encode())
         return replace(
             self, id=digest(content, folded(text + context).encode(errors="replace"), length=12)
         )
@@ -69,7 +72,13 @@ class Dataset:
     is_subset: bool = False
     kind: str | None = None
     """How it is scored; None if it has no labels."""
-    events: Sequence[Event] = ()
+    stride: float = 0
+    """The seconds between two inferences of a stream."""
+    has_recordings: bool = False
+    """Whether each sample is a whole recording, whose inputs follow each other."""
+    keeps_state: bool = False
+    """Whether the model keeps its state from one input of a recording to the next."""
+    preprocessor: Preprocessor | None = None
     is_seeded: bool = False
     lacks: str = ""
     """Why it is seeded, although the benchmark has data."""
@@ -82,19 +91,14 @@ class Dataset:
 
     def spooled(self, progress: Progress = silent) -> "Dataset":
         """Read every sample now and only once, so that a bad one stops no device."""
-        spool, size = Spool(), 0
+        spool, start, samples = Spool(), 0, []
         for done, sample in enumerate(self.samples):
             progress("reading samples", done, len(self.samples))
             spool.append(content := sample.read())
-            size = len(content)
-        stack = Stack(spool, np.dtype(np.uint8), (len(self.samples), size))
-        reads = (functools.partial(stack.content, at) for at in range(len(stack)))
-        context = digest(repr(self.events).encode())
-        samples = [
-            replace(sample.identified(context), read=read)
-            for sample, read in zip(self.samples, reads, strict=True)
-        ]
-        return replace(self, samples=samples if size else self.samples)
+            read = functools.partial(spool.read, start, len(content))
+            samples.append(replace(sample.identified(), read=read))
+            start += len(content)
+        return replace(self, samples=samples)
 
     def subset(self, count: int | None, by_class: bool = True) -> "Dataset":
         """Return a fixed choice, which `by_class` keeps the classes' shares.
@@ -103,7 +107,7 @@ class Dataset:
         """
         if count is None or count >= len(self.samples):
             return self
-        if self.kind == "stream":
+        if self.kind == "stream" and not self.has_recordings:
             return self._with_only(self.samples[:count])
         groups = defaultdict(list)
         for sample in sorted(self.samples, key=lambda s: digest(s.name.encode(errors="replace"))):
@@ -164,7 +168,7 @@ def load_dataset(
         for (name, label, source), number in zip(items, numbers, strict=True)
     ]
     by_class = bool(scoring.kind or not scoring.function)
-    return Dataset(samples, classes, kind=kind).subset(count, by_class)
+    return Dataset(samples, classes, kind=kind, preprocessor=preprocess).subset(count, by_class)
 
 
 def _single(label: Label | Array) -> Label | Array:
@@ -220,25 +224,69 @@ def _classes(labels: Sequence[Label], data: Data, scoring: Scoring, outputs: int
 
 
 def _stream(benchmark: Benchmark, data: Data, model: Model, preprocess: Preprocessor) -> Dataset:
-    path, rate = benchmark.resolve(data.path), benchmark.definition.preprocess.rate
-    if not data.labels or len(data.classes) != max(model.outputs[0].size, 2):
-        raise InputError(f"{path}: a stream needs `labels`, and all the model's `classes`.")
-    try:
-        sound = read_sound(path, rate)
-    except InputError as error:
-        raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
-    events = read_events(benchmark.resolve(data.labels), data.classes, data, len(sound) / rate)
-    length, stride = preprocess.listener.length, round(benchmark.definition.score.stride * rate)
-    starts = range(0, max(len(sound) - length, 0) + 1, stride)
-    check_count(path, len(starts))
-    samples = [
-        Sample(
-            f"{start / rate:.2f} s",
-            None,
-            functools.partial(preprocess.of_sound, sound[start : start + length]),
-            (start + length) / rate,
-            sound[start : start + length].copy,
+    """Make a sample of each recording, or of each window if one recording needs no state."""
+    path, settings = benchmark.resolve(data.path), benchmark.definition.preprocess
+    outputs, rate, listener = model.outputs[0].size, settings.rate, preprocess.listener
+    if len(data.classes) not in (outputs, max(outputs, 2)):
+        raise InputError(
+            f"{path}: a stream needs `classes`, one for each of its {outputs} outputs."
         )
-        for start in starts
-    ]
-    return Dataset(samples, data.classes, kind="stream", events=events)
+    recordings = find_recordings(
+        path, benchmark.resolve(data.labels) if data.labels else None, data
+    )
+    keeps_state, hop = _pace(model, benchmark.definition.score, listener, rate)
+    has_recordings = keeps_state or path.is_dir() or settings.micro_frontend
+
+    def inputs_of(recording: Recording) -> bytes:
+        return preprocess.of_recording(recording.sound(rate), hop)
+
+    if has_recordings:
+        samples = [
+            Sample(
+                x.name,
+                x.events[0].word if x.events else None,
+                functools.partial(inputs_of, x),
+                listener.length / rate,
+                x.path,
+                x,
+            )
+            for x in recordings
+        ]
+    else:
+        sound, length = recordings[0].sound(rate), listener.length
+        starts = range(0, max(len(sound) - length, 0) + 1, hop)
+        check_count(path, len(starts))
+        samples = [
+            Sample(
+                f"{start / rate:.2f} s",
+                None,
+                functools.partial(preprocess.of_sound, sound[start : start + length]),
+                (start + length) / rate,
+                sound[start : start + length].copy,
+                recordings[0],
+            )
+            for start in starts
+        ]
+    pace: dict[str, Any] = {"has_recordings": has_recordings, "keeps_state": keeps_state}
+    return Dataset(
+        samples, data.classes, kind="stream", stride=hop / rate, preprocessor=preprocess, **pace
+    )
+
+
+def _pace(model: Model, scoring: Scoring, listener: Listener, rate: int) -> tuple[bool, int]:
+    """Return whether the model keeps its state, and how many samples apart its inputs are.
+
+    Keras' plain LSTM has state too, but takes a whole word at once and must forget it again.
+    """
+    is_brief = listener.length < _SHORTEST_WORD * rate
+    has_state = any(layer.op == "VAR_HANDLE" for layer in model.layers) or (
+        is_brief and any(tensor.is_variable for tensor in model.tensors)
+    )
+    keeps_state = has_state if scoring.keep_state is None else scoring.keep_state
+    hop = round(scoring.stride * rate)
+    if keeps_state and "stride" in scoring.model_fields_set and hop != listener.hop:
+        raise InputError(
+            f"{model.path}: it keeps its state, so it hears each frame once, at a stride of "
+            f"{listener.hop / rate:g} s. Leave `stride` out of [score]."
+        )
+    return keeps_state, listener.hop if keeps_state else hop

@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -124,8 +124,8 @@ def _of_stack(
     ]
 
 
-def _in_folder(folder: Path, labels: Path | None, data: Data) -> list[Item]:
-    suffixes = SUFFIXES | {"." + suffix.lower().lstrip(".") for suffix in data.suffixes}
+def files_below(folder: Path, suffixes: Collection[str]) -> list[str]:
+    """List the files of some kinds by their paths in the folder, but for hidden ones."""
     names = sorted(
         path.relative_to(folder).as_posix()
         for top in folder.iterdir()
@@ -134,6 +134,12 @@ def _in_folder(folder: Path, labels: Path | None, data: Data) -> list[Item]:
         and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
     )
     check_count(folder, len(names))
+    return names
+
+
+def _in_folder(folder: Path, labels: Path | None, data: Data) -> list[Item]:
+    suffixes = SUFFIXES | {"." + suffix.lower().lstrip(".") for suffix in data.suffixes}
+    names = files_below(folder, suffixes)
     nested = [name for name in names if "/" in name]
     if names and (
         labels := labels or _label_file(folder, len({n.split("/")[0] for n in nested}) > 1)
@@ -156,8 +162,8 @@ def _label_file(folder: Path, has_class_folders: bool) -> Path | None:
     return found[0] if found else None
 
 
-def _listed(folder: Path, names: list[str], labels: Path, data: Data) -> list[Item]:
-    """Find each listed file, whatever its letter case, and without its folder or its suffix."""
+def file_finder(names: Sequence[str]) -> Callable[[str], set[str]]:
+    """Return a search for a listed file, in any letter case and without its folder or suffix."""
     index = defaultdict(set)
     for name in names:
         path = PurePosixPath(folded(name))
@@ -171,6 +177,11 @@ def _listed(folder: Path, names: list[str], labels: Path, data: Data) -> list[It
         )
         return {listed} if listed in found else found
 
+    return candidates
+
+
+def _listed(folder: Path, names: list[str], labels: Path, data: Data) -> list[Item]:
+    candidates = file_finder(names)
     items: dict[str, Item] = {}
     for listed, label in read_labels(labels, data.label_column, candidates).items():
         if len(found := candidates(listed)) != 1:

@@ -51,11 +51,16 @@ def open_picture(path: Path) -> Image.Image:
     return picture.convert("RGBA") if "transparency" in picture.info else picture
 
 
+def colour_of(tensor: Tensor, settings: Preprocess) -> str:
+    layout = layout_of(tensor)
+    return settings.colour or ("grey" if layout and layout.channels == 1 else "rgb")
+
+
 def pixels(picture: Image.Image, tensor: Tensor, settings: Preprocess) -> Array:
     """Return the pixels by height, width and channel, even for a tensor with channels first."""
     if (layout := layout_of(tensor)) is None:
         raise InputError(f"a picture, but the model takes {tensor}.")
-    colour = settings.colour or ("grey" if layout.channels == 1 else "rgb")
+    colour = colour_of(tensor, settings)
     if layout.channels == 1 and colour != "grey":
         raise InputError(f"colour is {colour}, but the model takes {tensor}.")
     picture = picture.convert(_MODES[colour])

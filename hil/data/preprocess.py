@@ -1,21 +1,25 @@
 """From a sample as it is stored to the bytes of the model's inputs."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from hil.config.benchmark import Benchmark
 from hil.config.data import Values
 from hil.data.arrays import read_array
 from hil.data.audio import Listener, RunningFrontEnd, read_sound
-from hil.data.pictures import PICTURES, layout_of, open_picture, pixels
+from hil.data.pictures import PICTURES, colour_of, layout_of, open_picture, pixels
 from hil.data.user_code import load_function
 from hil.errors import InputError
 from hil.models.model import MAX_TENSOR_BYTES, Array, Model, Tensor
 from hil.system.files import read_bytes
+
+_BLOCK = 1024
 
 
 def quantise(real: Array, tensor: Tensor) -> Array:
@@ -48,6 +52,15 @@ class Preprocessor:
         self._settings = settings = benchmark.definition.preprocess
         self._model, self._front_end = model, front_end
         self._function = settings.function and load_function(benchmark, settings.function)
+        self._used: dict[str, set[str]] = defaultdict(set)
+        """The values of [preprocess] that the samples so far were given, by key."""
+        self._has_heard = False
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """The keys of [preprocess] that all the samples so far were treated by."""
+        alike = {key: min(values) for key, values in self._used.items() if len(values) == 1}
+        return {**alike, **(self.listener.settings if self._has_heard else {})}
 
     @functools.cached_property
     def listener(self) -> Listener:
@@ -59,7 +72,21 @@ class Preprocessor:
         except InputError as error:
             raise InputError(f"{place}: {str(error).removeprefix(f'{place}: ')}") from None
 
+    def of_recording(self, sound: Array, hop: int) -> bytes:
+        """Return the inputs of a whole recording, one after another."""
+        if self._function:
+            length = self.listener.length
+            sound = np.pad(sound, (0, max(length - len(sound), 0)))
+            return b"".join(map(self._content, sliding_window_view(sound, length)[::hop]))
+        if len(self._model.inputs) > 1:
+            raise InputError(f"one sound, but the model takes {self._inputs}.")
+        self._has_heard, tensor = True, self._model.inputs[0]
+        inputs = self.listener.inputs(sound, hop)
+        blocks = (inputs[at : at + _BLOCK] for at in range(0, len(inputs), _BLOCK))
+        return b"".join(self._one(x.reshape(-1, *tensor.extents), tensor).tobytes() for x in blocks)
+
     def of_sound(self, sound: Array) -> bytes:
+        self._has_heard = not self._function
         return self._content(sound) if self._function else self._encode([self.listener(sound)])
 
     def _content(self, source: Path | Array) -> bytes:
@@ -101,6 +128,8 @@ class Preprocessor:
             raise InputError(f"one picture, but the model takes {self._inputs}.")
         stored = self._one(pixels(picture, tensor, self._settings), tensor)
         layout = layout_of(tensor)
+        self._used["resize"].add(self._settings.resize)
+        self._used["colour"].add(colour_of(tensor, self._settings))
         return (stored.transpose(2, 0, 1) if layout and layout.channels_first else stored).tobytes()
 
     def _encode(self, arrays: list[Array]) -> bytes:
@@ -126,7 +155,8 @@ class Preprocessor:
             return quantise(centred * np.asarray(1 if scale is None else scale), tensor)
         usual: Values = "raw" if array.dtype == tensor.dtype else "real"
         usual = "pixels" if array.dtype == np.uint8 else usual
-        return _stored(array, tensor, self._settings.values or usual)
+        self._used["values"].add(values := self._settings.values or usual)
+        return _stored(array, tensor, values)
 
 
 def _suits(array: Array, tensor: Tensor) -> bool:

@@ -1,5 +1,6 @@
 """From a model's outputs to its answers and its scores."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,11 +13,11 @@ from hil.config.benchmark import Benchmark
 from hil.config.data import Scoring
 from hil.data.dataset import Dataset, Sample
 from hil.data.labels import UNKNOWN, Label
-from hil.data.streaming import stream_scores
+from hil.data.streaming import Hearing, score_stream
 from hil.data.user_code import load_function
 from hil.errors import InputError, SubjectError
-from hil.measurement import Score
-from hil.models.model import Array, Model
+from hil.measurement import Score, Stream
+from hil.models.model import Array, Model, Tensor
 from hil.text import folded
 
 Outputs = Sequence[Sequence[bytes]]
@@ -60,6 +61,12 @@ def class_scores(model: Model, outputs: Sequence[bytes]) -> Array:
     return scores if len(scores) > 1 else np.array([1 - scores[0], scores[0]])
 
 
+def stream_scores(model: Model, classes: Sequence[str], output: bytes) -> Array:
+    """Return a row of scores for each inference. One class needs no second beside it."""
+    scores = model.outputs[0].real_steps(output).reshape(-1, model.outputs[0].size)
+    return scores if scores.shape[1] == len(classes) else np.hstack([1 - scores, scores])
+
+
 def ranking(scores: Array) -> list[int]:
     """Return the classes with the best first. On a tie, the lower number comes first."""
     return list(map(int, np.argsort(-scores, kind="stable")))
@@ -91,20 +98,24 @@ class Scorer:
             return next(name for name in classes if folded(name) == UNKNOWN)
         return classes[int(scores.argmax())]
 
-    def scores(self, outputs: Outputs) -> dict[str, Score]:
+    def scores(self, outputs: Outputs) -> tuple[dict[str, Score], Stream | None]:
+        """Return the scores that the samples' answers do not tell, and a stream's counts."""
         kinds = {
             "classes": self._of_classes,
             "regression": self._of_regression,
             "anomaly": self._of_anomalies,
-            "stream": self._of_stream,
         }
-        scores = kinds[self._dataset.kind](outputs) if self._dataset.kind else {}
-        return scores | (self._of_function(self._function, outputs) if self._function else {})
+        kind = self._dataset.kind
+        scores, stream = self._of_stream(outputs) if kind == "stream" else ({}, None)
+        scores |= kinds[kind](outputs) if kind in kinds else {}
+        scores |= self._of_function(self._function, outputs) if self._function else {}
+        return scores, stream
 
     def left_out(self, scores: Mapping[str, Score]) -> list[str]:
         """Return the names of the scores that only the samples outside the subset would give."""
         data = self._dataset
-        names = ["misses"] if data.events and data.is_subset else []
+        names = ["misses"] if data.kind == "stream" and data.is_subset else []
+        names += ["misses_at_rate"] if names and self._settings.at_false_alarms is not None else []
         if self._settings.recall and data.kind == "classes":
             names += [f"recall_{data.classes[at or 0]}" for at in data.labels_left_out]
         return sorted(name for name in names if name not in scores)
@@ -149,18 +160,25 @@ class Scorer:
         wins = mannwhitneyu(anomalous, normal, method="asymptotic").statistic
         return _finite("AUC", wins / (len(normal) * len(anomalous)))
 
-    def _of_stream(self, outputs: Outputs) -> dict[str, Score]:
-        data = self._dataset
-        scores = np.array([class_scores(self._model, got) for got in outputs])
-        ends = np.array([sample.target for sample in data.samples], float).tolist()
-        return stream_scores(scores, ends, data.events, data.classes, self._settings)
+    def _of_stream(self, outputs: Outputs) -> tuple[dict[str, Score], Stream | None]:
+        data, hearings = self._dataset, []
+        count = max(round(self._settings.average / data.stride), 1)
+        for recording, group in itertools.groupby(self._pairs(outputs), lambda p: p[0].recording):
+            assert recording is not None
+            samples, found = zip(*group, strict=True)
+            scores = stream_scores(self._model, data.classes, b"".join(got[0] for got in found))
+            steps = data.stride * np.arange(len(scores) // len(samples))
+            ends = np.add.outer([sample.target for sample in samples], steps).ravel()
+            hearings.append(Hearing(recording, scores, ends, count))
+        return score_stream(hearings, data.classes, self._settings, data.stride)
 
     def _of_function(self, function: Callable[[Any], Any], outputs: Outputs) -> dict[str, Score]:
         tensors, lower = self._model.outputs, self._settings.lower_is_better
 
         def inference(at: int) -> Inference:
             sample, pairs = self._dataset.samples[at], zip(tensors, outputs[at], strict=True)
-            return Inference(sample.name, sample.target, [t.real_values(c) for t, c in pairs])
+            real = Tensor.real_steps if self._dataset.has_recordings else Tensor.real_values
+            return Inference(sample.name, sample.target, [real(t, c) for t, c in pairs])
 
         result = function(Inferences(len(outputs), inference))
         figures = result if isinstance(result, Mapping) else {"score": result}

@@ -19,6 +19,10 @@ class Spool:
         self.file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self.file.close)
 
+    def read(self, start: int, size: int) -> bytes:
+        """Return some of what was appended. Any number of threads may do so at once."""
+        return os.pread(self.file.fileno(), size, start)
+
     def append(self, content: bytes) -> None:
         try:
             self.file.write(content)
@@ -41,7 +45,3 @@ class Stack:
         """Map the file anew each time, so that the pages of earlier items do not stay."""
         mapped = np.memmap(self.spool.file, self.dtype, "r", 0, self.shape, self.order)
         return np.array(mapped[index], self.dtype.newbyteorder("="))
-
-    def content(self, index: int) -> bytes:
-        """Return one row of a stack of bytes. Any number of threads may do so at once."""
-        return os.pread(self.spool.file.fileno(), self.shape[1], index * self.shape[1])

@@ -1,90 +1,92 @@
-"""Keywords in a long recording: what was said when, and what a model makes of it."""
+"""Scores a stream: which keywords a model hears in recordings, and which it makes up."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hil.config.data import Data, Scoring
-from hil.data.labels import class_number
-from hil.data.tables import number, read_rows
-from hil.errors import InputError
-from hil.measurement import Score
+from hil.config.data import Scoring
+from hil.data.recordings import Recording, word_of
+from hil.measurement import Score, Stream
 from hil.models.model import Array
 
 THRESHOLD = 0.7
+_THRESHOLDS = np.arange(1, 201) / 200
+_CONFIDENCE = 0.95
 
 
-class Event(NamedTuple):
-    seconds: float
-    word: int
+class Hearing:
+    """One recording, with the best class of each inference after its scores are averaged."""
 
+    def __init__(self, recording: Recording, scores: Array, ends: Array, count: int) -> None:
+        """`ends` has the second at which each inference's sound ends."""
+        padded = np.pad(scores, ((count - 1, 0), (0, 0)))
+        means = sum(padded[at : at + len(scores)] for at in range(count)) / np.float64(count)
+        self.recording, self.seconds, self._ends = recording, float(ends[-1]), ends
+        self._words, self._means = means.argmax(axis=1), means.max(axis=1)
 
-def read_events(path: Path, classes: Sequence[str], data: Data, duration: float) -> list[Event]:
-    """Read rows of a word and its starting second, in either order, or Audacity's labels."""
-    events: list[Event] = []
-    for row in read_rows(path):
-        cells = [cell for cell in row.cells if cell]
-        times = [value for value in map(number, cells) if value is not None]
-        words = [cell for cell in cells if number(cell) is None]
-        if not (times or events):
-            continue
-        place = f"{path}, line {row.line}"
-        if len(words) != 1 or len(times) not in (1, 2):
-            raise InputError(f"{place}: expected seconds and a word, as in `12.5,yes`.")
-        if not 0 <= times[0] <= duration:
-            raise InputError(
-                f"{place}: {times[0]:g} s is outside the recording's {duration:.1f} s."
-            )
-        try:
-            events.append(Event(times[0], class_number(words[0], classes, data)))
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from None
-    return sorted(events)
+    def detections(self, word: int, threshold: float, suppress: float) -> Iterator[float]:
+        """Yield each second at which the word is heard, and was not heard just before."""
+        times = self._ends[(self._words == word) & (self._means >= threshold)]
+        at, last = 0, -np.inf
+        while at < len(times):
+            if times[at] - last >= suppress:
+                yield (last := float(times[at]))
+            at = max(at + 1, int(times.searchsorted(last + suppress)) - 1)
 
-
-def detections(
-    scores: Array, ends: Sequence[float], keywords: Sequence[int], settings: Scoring
-) -> list[Event]:
-    """Find where the mean of the last windows' scores rises over the threshold."""
-    count = max(round(settings.average / settings.stride), 1)
-    threshold = THRESHOLD if settings.threshold is None else settings.threshold
-    found, last = [], dict.fromkeys(keywords, -np.inf)
-    for at, now in enumerate(ends):
-        mean = scores[max(at + 1 - count, 0) : at + 1].sum(axis=0) / count
-        word = int(mean.argmax())
-        if word in last and mean[word] >= threshold and now - last[word] >= settings.suppress:
-            found.append(Event(now, word))
-            last[word] = now
-    return found
-
-
-def stream_scores(
-    scores: Array,
-    ends: Sequence[float],
-    events: Sequence[Event],
-    classes: Sequence[str],
-    settings: Scoring,
-) -> dict[str, Score]:
-    background = {name.strip("_").casefold() for name in settings.background}
-    keywords = [
-        at for at, name in enumerate(classes) if name.strip("_").casefold() not in background
-    ]
-    said = [event for event in events if event.word in keywords and event.seconds < ends[-1]]
-    missed, false_alarms = list(said), 0
-    for heard in detections(scores, ends, keywords, settings):
-        fits = [
-            e
-            for e in missed
-            if e.word == heard.word and 0 <= heard.seconds - e.seconds <= settings.within
+    def said(self, word: int) -> list[float]:
+        events = self.recording.events
+        return [
+            event.seconds for event in events if event.word == word and event.seconds < self.seconds
         ]
-        if fits:
-            missed.remove(fits[0])
-        else:
-            false_alarms += 1
-    rate = Score(value=3600 * false_alarms / ends[-1], better="lower", is_share=False)
-    found = {"false_alarms_an_hour": rate}
-    if said:
-        found["misses"] = Score(value=len(missed) / len(said), better="lower", count=len(said))
-    return found
+
+    def errors(self, word: int, threshold: float, settings: Scoring) -> tuple[int, int]:
+        """Count the word's misses and false alarms."""
+        missed, false_alarms = self.said(word), 0
+        within = np.inf if self.recording.is_clip else settings.within
+        for now in self.detections(word, threshold, settings.suppress):
+            if (fit := next((at for at in missed if 0 <= now - at <= within), None)) is None:
+                false_alarms += 1
+            else:
+                missed.remove(fit)
+        return len(missed), false_alarms
+
+
+def score_stream(
+    hearings: Sequence[Hearing], classes: Sequence[str], settings: Scoring, stride: float
+) -> tuple[dict[str, Score], Stream]:
+    from scipy.special import betaincinv, gammaincinv
+
+    background = set(map(word_of, settings.background))
+    keywords = [at for at, name in enumerate(classes) if word_of(name) not in background]
+    pairs = list(itertools.product(hearings, keywords))
+    said = sum(len(hearing.said(word)) for hearing, word in pairs)
+    seconds = sum(hearing.seconds for hearing in hearings)
+
+    def errors(threshold: float) -> tuple[int, int]:
+        counts = [hearing.errors(word, threshold, settings) for hearing, word in pairs]
+        return sum(count[0] for count in counts), sum(count[1] for count in counts)
+
+    def misses(count: int) -> Score:
+        return Score(value=count / said, better="lower", count=said)
+
+    threshold = THRESHOLD if settings.threshold is None else settings.threshold
+    missed, alarms = errors(threshold)
+    thresholds = sorted({threshold, *_THRESHOLDS.tolist()}) if said else []
+    curve = [(next(alike), *found) for found, alike in itertools.groupby(thresholds, errors)]
+    rate = Score(value=3600 * alarms / seconds, better="lower", is_share=False)
+    scores = {"false_alarms_an_hour": rate} | ({"misses": misses(missed)} if said else {})
+    if said and (allowed := settings.at_false_alarms) is not None:
+        fewest = min((m for _, m, a in curve if 3600 * a / seconds <= allowed), default=said)
+        scores["misses_at_rate"] = misses(fewest)
+    # These are the exact one-sided bounds of Clopper and Pearson, and of a Poisson count.
+    return scores, Stream(
+        hours=seconds / 3600,
+        stride=stride,
+        said=said,
+        missed=missed,
+        false_alarms=alarms,
+        most_misses=betaincinv(missed + 1, said - missed, _CONFIDENCE) if missed < said else 1,
+        most_false_alarms=gammaincinv(alarms + 1, _CONFIDENCE) * 3600 / seconds,
+        curve=tuple(curve),
+    )

@@ -1,6 +1,7 @@
 """From a measurement, a baseline and limits to verdicts."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from hil.errors import FarmError
 from hil.gate import causes
@@ -73,11 +74,12 @@ def latency_tolerance(latency: Latency, unit: Unit, given: Tolerances) -> Tolera
 
 def _latency_budgets(measurement: Measurement, budgets: Budgets) -> dict[str, float | None]:
     """Return each budget that is set in the device's ticks, or None if it is in another unit."""
-    unit, rate = measurement.unit, measurement.tick_rate
+    unit, rate, stream = measurement.unit, measurement.tick_rate, measurement.stream
     ticks_in_one = {
         "latency_instructions": 1 if unit is Unit.INSTRUCTIONS else None,
         "latency_cycles": 1 if unit is Unit.CYCLES else None,
         "latency_ms": rate / 1000 if rate else None,
+        "stride_share": rate * stream.stride if rate and stream and unit is Unit.CYCLES else None,
     }
     return {
         key: ticks and budget * ticks
@@ -98,8 +100,10 @@ def _latency(
 ) -> Verdict:
     limits = _latency_budgets(measurement, budgets)
     budget = min((limit for limit in limits.values() if limit is not None), default=None)
+    reasons = dict.fromkeys(limits, f"this device counts {measurement.unit}")
+    reasons |= {} if measurement.stream else {"stride_share": "no stream has run"}
     gaps = [
-        Unjudged(what=f"budget.{key}", reason=f"this device counts {measurement.unit}", asked=True)
+        Unjudged(what=f"budget.{key}", reason=reasons[key], asked=True)
         for key, limit in limits.items()
         if limit is None
     ]
@@ -119,6 +123,10 @@ def _latency(
             before=baseline.latency,
             explain=lambda change: causes.latency_causes(baseline, measurement, change),
         )
+    if (share := measurement.stride_share) and measurement.stream:
+        stride = f"{1000 * measurement.stream.stride:g} ms"
+        basis = f"an inference takes {share:.1%} of the stride of {stride}"
+        comparison = replace(comparison, basis=basis, is_basis_news=True)
     return decide(comparison).with_unjudged(gaps)
 
 

@@ -121,6 +121,8 @@ class Budgets(_Overridable):
     latency_instructions: pydantic.PositiveInt | None = None
     latency_cycles: pydantic.PositiveInt | None = None
     latency_ms: _Finite | None = None
+    stride_share: Annotated[_Finite | None, pydantic.BeforeValidator(_fraction)] = None
+    """How much of a stream's stride one inference may take."""
     accuracy: Annotated[
         _Finite | None, pydantic.BeforeValidator(_fraction), pydantic.Field(le=1)
     ] = None

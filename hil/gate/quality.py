@@ -125,6 +125,8 @@ def _score(
         is_share=score.is_share,
         more_is_better=score.better == "higher",
         count=score.count,
+        basis=str(measurement.stream or ""),
+        is_basis_news=bool(measurement.stream),
     )
     comparison, gaps = budget_on_subset(alone, measurement)
     stored = baseline and baseline.scores_like(measurement)

@@ -2,15 +2,16 @@
 
 import re
 from binascii import a2b_base64
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
 from hil.logs.diagnosis import Finding, cut_short
 from hil.logs.frames import Frames, Row
 from hil.logs.records import Record, Reply, decode_record, sift, split_evenly
 
 _REPLY = re.compile(
-    rb"(@hil\d+ \d+\.)0 begin verb=(\w+)(?: sample=(\d+(?: count=\d{1,4})?))?.*\n"
-    rb"((?:\1.*\n)*?)\1(\d+) done"
+    rb"(@hil\d+ \d+\.)0 begin verb=(\w+)(?: sample=(\d+(?: count=\d{1,4}(?: step=\d+)?)?))?"
+    rb".*\n((?:\1.*\n)*?)\1(\d+) done"
 )
 _OUTPUT = re.compile(rb" output index=(\d+) data=((?:[\w+/=]{4})*)\n")
 
@@ -41,18 +42,23 @@ def parse_records(lines: list[bytes]) -> Frames:
         if verb == b"infer" and sample.isdigit()
         for index, data in _OUTPUT.findall(body)
     ]
-    batched = {
-        (sample, int(index)): part
-        for (verb, samples), body in latest.items()
-        if verb == b"batch"
-        for first, _, count in [samples.partition(b" count=")]
-        for index, data in _OUTPUT.findall(body if count else b"")
-        for sample, part in enumerate(split_evenly(a2b_base64(data), int(count)), int(first))
-    }
-    if batched:
+    if batched := _batched(latest):
         merged = {(sample, index): data for sample, index, data in outputs} | batched
         outputs = [(*key, merged[key]) for key in sorted(merged)]
     return Frames.of(rows, outputs, _failure(decode_record(lines[-1])) if lines else None)
+
+
+def _batched(replies: Mapping[tuple[bytes, bytes], bytes]) -> dict[tuple[int, int], bytes]:
+    """Return the outputs by sample and index. Those of a recording's inputs are joined."""
+    steps: dict[tuple[int, int], dict[int, bytes]] = defaultdict(dict)
+    for (verb, place), body in replies.items():
+        if verb == b"batch" and b"count" in place:
+            first, count, *step = map(int, re.findall(rb"\d+", place))
+            for index, data in _OUTPUT.findall(body):
+                for at, part in enumerate(split_evenly(a2b_base64(data), count)):
+                    sample, position = (first, step[0] + at) if step else (first + at, 0)
+                    steps[sample, int(index)][position] = part
+    return {key: b"".join(parts[at] for at in sorted(parts)) for key, parts in steps.items()}
 
 
 def _failure(last: Record) -> Finding | None:

@@ -63,8 +63,8 @@ class PreparedModel:
             raise FarmError("dead timer: an inference took 0 ticks. Check the port's counter.")
         self.job.check_steady(Latency(runs=tuple(ticks)), device.unit)
         harness.time_layers()
-        reads = [sample.read for sample in self.dataset.samples]
-        outputs = infer_all(harness, reads, partial(self.progress, "samples"))
+        reads, show = [s.read for s in self.dataset.samples], partial(self.progress, "samples")
+        outputs = infer_all(harness, reads, show, keep_state=self.dataset.keeps_state)
         facts = harness.facts | device.provenance()
         flashed = harness.was_loaded if device.is_wired else None
         return Raw(
@@ -73,9 +73,10 @@ class PreparedModel:
 
     def analyse(self, raw: Raw) -> Measured:
         job, image, samples = self.job, self.image, self.dataset.samples
-        inputs = [digest(sample.read()) for sample in samples]
+        # The same inputs give other outputs when the state is kept between them.
+        inputs = [digest(sample.read(), b"kept" * self.dataset.keeps_state) for sample in samples]
         known = [self.stored.get(key) for key in inputs]
-        check = check_outputs(job, image, samples, raw.outputs, known, self.progress)
+        check = check_outputs(job, image, self.dataset, raw.outputs, known, self.progress)
         quality = sample_fields(image.model, self.dataset, self.scorer, inputs, raw.outputs, check)
         expected = {inputs[at]: want for at, want in check.digests.items()}
         measurement = measurement_of(job, image, raw, quality)

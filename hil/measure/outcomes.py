@@ -16,7 +16,7 @@ from hil.text import digest
 def nans_in(model: Model, outputs: Sequence[bytes]) -> str:
     """Say whether some or all values are NaN. A sound model can give some infinities."""
     pairs = zip(model.outputs, outputs, strict=True)
-    floats = [tensor.view(data) for tensor, data in pairs if tensor.dtype.kind == "f" and data]
+    floats = [tensor.steps(data) for tensor, data in pairs if tensor.dtype.kind == "f" and data]
     if any(not np.isfinite(values).any() for values in floats):
         return "all"
     return "some" if any(np.isnan(values).any() for values in floats) else ""
@@ -38,11 +38,12 @@ def sample_fields(
         if sample.label is not None and dataset.kind == "classes":
             fields |= {"label": dataset.classes[sample.label], "answer": scorer.answer(got)}
         samples.append(SampleResult.model_validate(fields | {"nans": nans_in(model, got)}))
-    scores = scorer.scores(outputs)
+    scores, stream = scorer.scores(outputs)
     names, ids = [sample.name for sample in samples], sorted(sample.id for sample in samples)
     return {
         "samples": samples,
         "scores": scores,
+        "stream": stream,
         "scored_on": digest(repr(names).encode(), length=8) if scores else "",
         "scored_content": digest(*map(str.encode, ids), length=8) if scores else "",
         "scores_left_out": scorer.left_out(scores),

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from hil.config.job import Job, Purpose
-from hil.data.dataset import Sample
+from hil.data.dataset import Dataset, Sample
 from hil.devices.device import Device
 from hil.devices.protocols.batches import infer_all
 from hil.devices.protocols.boot import boot
@@ -62,11 +62,12 @@ def output_difference(
     for index, tensor in enumerate(model.outputs):
         if got[index] != want[index]:
             limit = _tolerance(tensor, given)
-            a, b = (tensor.view(side[index]).ravel() for side in (got, want))
+            a, b = (tensor.steps(side[index]).ravel() for side in (got, want))
             close = np.isclose(a, b, limit.relative, limit.absolute, equal_nan=True)
             if not close.all():
                 at = int(close.argmin())
-                return f"output {index}[{at}] is {a[at]}, not {b[at]}"
+                step = f" of inference {at // tensor.size:,}" if a.size > tensor.size else ""
+                return f"output {index}[{at % tensor.size}]{step} is {a[at]}, not {b[at]}"
     return None
 
 
@@ -100,7 +101,7 @@ def first_differing_layer(
 def check_outputs(
     job: Job,
     image: Image,
-    samples: Sequence[Sample],
+    dataset: Dataset,
     outputs: Sequence[Outputs],
     stored: Sequence[str | None],
     progress: Progress,
@@ -109,7 +110,7 @@ def check_outputs(
 
     A job that records a baseline asks about all of them.
     """
-    model, tolerance = image.model, job.tuning.tolerance.outputs
+    model, samples, tolerance = image.model, dataset.samples, job.tuning.tolerance.outputs
     known = [
         None if want is None else digest(*got) == want
         for got, want in zip(outputs, stored, strict=True)
@@ -124,7 +125,7 @@ def check_outputs(
     with device:
         try:
             host, reads = boot(device, reference), [samples[at].read for at in doubtful]
-            found = infer_all(host, reads, partial(progress, "host reference"))
+            found = infer_all(host, reads, partial(progress, "host reference"), dataset.keeps_state)
             right = dict(zip(doubtful, found, strict=True))
         except SubjectError as error:
             return _without_reference(model, known, tolerance, f"on the wheel, {error}".rstrip("."))
@@ -135,10 +136,17 @@ def check_outputs(
         )
         if (first := next(filter(faults.get, faults), None)) is None:
             return check
-        content, trace = samples[first].read(), None
+        content, trace = wrong_input(model, samples[first], outputs[first], right[first]), None
         with contextlib.suppress(SubjectError):
             trace = Trace(job, image, content, host.layer_outputs(content, "all"))
         return replace(check, notes=(f"{samples[first].name}: {faults[first]}",), trace=trace)
+
+
+def wrong_input(model: Model, sample: Sample, got: Outputs, want: Outputs) -> bytes:
+    """Return the sample's input. Of a recording, it is the first whose output differs."""
+    ours, theirs = (model.outputs[0].steps(side[0]) for side in (got, want))
+    step = int((ours != theirs).reshape(len(ours), -1).any(axis=1).argmax())
+    return sample.read()[step * model.input_bytes :][: model.input_bytes]
 
 
 def _without_reference(

@@ -50,11 +50,18 @@ class Tensor:
         return tuple(extent for extent in self.shape if extent != 1)
 
     def real_values(self, content: bytes) -> Array:
-        values = self.view(content).astype(np.float64)
-        return (values - self.zero_point) * float(self.scale) if self.scale else values
+        return self.real_steps(content).reshape(self.shape)
 
     def view(self, content: bytes) -> Array:
         return np.frombuffer(content, self.dtype).reshape(self.shape)
+
+    def steps(self, content: bytes) -> Array:
+        """View the contents of any number of inferences, along a first axis."""
+        return np.frombuffer(content, self.dtype).reshape(-1 if content else 1, *self.shape)
+
+    def real_steps(self, content: bytes) -> Array:
+        values = self.steps(content).astype(np.float64)
+        return (values - self.zero_point) * float(self.scale) if self.scale else values
 
     def __str__(self) -> str:
         return f"{self.type} {'x'.join(map(str, self.shape)) or 'scalar'}"

@@ -1,10 +1,11 @@
 """The tables of one result: layers before and after, symbols that grew, confusion."""
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
 from hil.gate.causes import match_layers, symbol_changes
-from hil.measurement import LayerResult, Measurement
+from hil.measurement import LayerResult, Measurement, Stream
 from hil.report.figures import difference
 from hil.store.result import Result
 
@@ -58,6 +59,15 @@ def flash_changes(result: Result) -> list[tuple[str, int]]:
     changes = symbol_changes(result.baseline.flash_symbols, result.measurement.flash_symbols)
     changed = [item for item in changes.items() if item[1]]
     return sorted(changed, key=lambda item: -item[1])[:MAX_SYMBOLS]
+
+
+def curve_line(stream: Stream) -> str:
+    """Return the corners of misses against false alarms, in a square of 100 whose top is 0."""
+    most = max(alarms for _, _, alarms in stream.curve) or 1
+    return " ".join(
+        f"{100 * math.log1p(alarms) / math.log1p(most):.1f},{100 - 100 * missed / stream.said:.1f}"
+        for _, missed, alarms in stream.curve
+    )
 
 
 def confusion_classes(measurement: Measurement) -> list[str]:

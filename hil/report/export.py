@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from hil.measurement import Measurement
-from hil.models.model import Model
+from hil.models.model import Model, Tensor
 from hil.text import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -29,6 +29,7 @@ def measurement_json(measurement: Measurement) -> dict[str, Any]:
             "runs": latency.runs,
         },
         "ms": measurement.milliseconds,
+        "stride_share": measurement.stride_share,
         "accuracy": measurement.accuracy,
         "recall": measurement.recall,
         "samples": len(measurement.samples),
@@ -44,8 +45,9 @@ def outputs_csv(measurement: Measurement, model: Model) -> str:
     columns = [f"output{index}_{at}" for index, t in enumerate(tensors) for at in range(t.size)]
     writer.writerow(["sample", *columns])
     for sample, outputs in zip(measurement.samples, measurement.outputs, strict=True):
-        values = [v for t, data in zip(tensors, outputs, strict=True) for v in t.view(data).flat]
-        writer.writerow([spreadsheet_text(sample.name), *values])
+        # A recording has a row for each of its inferences.
+        for step in zip(*map(Tensor.steps, tensors, outputs), strict=True):
+            writer.writerow([spreadsheet_text(sample.name), *(v for x in step for v in x.flat)])
     return text.getvalue()
 
 

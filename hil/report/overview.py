@@ -86,6 +86,7 @@ class Entry:
             return [printable(message)]
         worst, *others = self.notable
         lines = [worst.summary, *dict.fromkeys([*worst.details[:1], *worst.details[-1:]])]
+        lines += [worst.basis] * (worst.is_basis_news and worst.basis not in lines)
         lines += filter(None, [self.timeline.since.get(worst.metric)])
         if also := [v.metric.noun for v in others if v.status is worst.status]:
             lines.append(f"also: {', '.join(also)}")

@@ -132,6 +132,8 @@ def measurement_text(measurement: Measurement) -> str:
         "samples": f"{len(m.samples):,}",
         "accuracy": show(Metric.ACCURACY, m.accuracy) + _interval(m),
         **{k: show(Metric.ACCURACY, s.value, s.is_share) for k, s in m.scores.items()},
+        **({"stream": str(m.stream)} if m.stream else {}),
+        **({"stride": f"an inference takes {m.stride_share:.1%} of it"} if m.stride_share else {}),
         "outputs": "; ".join([outputs, *m.reference_notes]),
     }
     total = sum(layer.ticks or 0 for layer in m.layers)

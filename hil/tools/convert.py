@@ -86,7 +86,8 @@ def convert(
         if benchmark.definition.data:
             model = replace(load_model(plain), path=source)
             samples = prepare_samples(benchmark, model, CALIBRATION_SAMPLES, progress).samples
-            np.save(inputs, [np.frombuffer(sample.read(), np.float32) for sample in samples])
+            rows = np.frombuffer(b"".join(sample.read() for sample in samples), np.float32)
+            np.save(inputs, rows.reshape(-1, model.input_size))
         progress("quantising")
         try:
             _run(source, int8, inputs if benchmark.definition.data else "trained")

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from hil.config.benchmark import Benchmark
-from hil.data.dataset import Sample
+from hil.data.dataset import Dataset
+from hil.devices.protocols.batches import infer_all
 from hil.devices.protocols.boot import boot
 from hil.devices.protocols.harness import Harness
 from hil.engines.table import build_image
 from hil.farm.pool import Farm
-from hil.measure.reference import first_differing_layer, output_difference
+from hil.measure.reference import first_differing_layer, output_difference, wrong_input
 from hil.measure.samples import prepare_samples
 from hil.models.table import load_model
 from hil.system.progress import Progress
@@ -29,22 +30,24 @@ class Divergence:
 
 
 def _compare(
-    target: Target, ours: Harness, reference: Harness, samples: Sequence[Sample], progress: Progress
+    target: Target, ours: Harness, reference: Harness, dataset: Dataset, progress: Progress
 ) -> Divergence:
+    model, samples, show = ours.image.model, dataset.samples, partial(progress, target.label)
+    sides = []
+    for harness in (ours, reference):
+        sides.append(infer_all(harness, [s.read for s in samples], show, dataset.keeps_state))
+        harness.init()
     differing = 0
     places: dict[str, str] = {}
-    for done, sample in enumerate(samples):
-        progress(target.label, done, len(samples))
-        content = sample.read()
-        got, want = (side.infer_bytes(content) for side in (ours, reference))
-        if difference := output_difference(ours.image.model, got, want, None):
+    for sample, got, want in zip(samples, *sides, strict=True):
+        if difference := output_difference(model, got, want, None):
             differing += 1
             if len(places) < MAX_TRACED:
-                theirs = (
-                    reference.layer_checksums(content, 0),
-                    partial(reference.layer_output, content),
-                )
-                places[sample.name] = first_differing_layer(ours, content, *theirs) or difference
+                content = wrong_input(model, sample, got, want)
+                checksums = reference.layer_checksums(content, 0)
+                output_of = partial(reference.layer_output, content)
+                place = first_differing_layer(ours, content, checksums, output_of)
+                places[sample.name] = place or difference
     return Divergence(target, len(samples), differing, places)
 
 
@@ -54,12 +57,12 @@ def diverge(
     for target in targets:
         farm.check(target)
     model = load_model(benchmark.model_path)
-    samples = prepare_samples(benchmark, model, count, progress).samples
+    dataset = prepare_samples(benchmark, model, count, progress)
     first, *images = [build_image(model, target, progress) for target in targets]
     found = []
     with farm.lease(targets[0]) as device:
         reference = boot(device, first)
         for target, image in zip(targets[1:], images, strict=True):
             with farm.lease(target) as other:
-                found.append(_compare(target, boot(other, image), reference, samples, progress))
+                found.append(_compare(target, boot(other, image), reference, dataset, progress))
     return found

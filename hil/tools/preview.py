@@ -1,6 +1,8 @@
 """What a model really sees, beside its label and its best answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -8,7 +10,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from hil.config.benchmark import Benchmark
 from hil.data.dataset import Dataset, Sample
 from hil.data.drawing import draw_input
-from hil.data.scores import class_scores, ranking
+from hil.data.scores import ranking, stream_scores
+from hil.devices.protocols.batches import infer_all
 from hil.devices.protocols.boot import boot
 from hil.engines.table import build_image
 from hil.farm.pool import Farm
@@ -31,9 +34,12 @@ class Glimpse:
     answers: list[str]
 
 
-def _glimpse(model: Model, dataset: Dataset, sample: Sample, outputs: list[bytes]) -> Glimpse:
+def _glimpse(model: Model, dataset: Dataset, sample: Sample, outputs: Sequence[bytes]) -> Glimpse:
+    content = sample.read()
     if dataset.kind in ("classes", "stream"):
-        scores = class_scores(model, outputs)
+        # A recording is shown by its highest scores, and by the input that gave the last class its.
+        rows = stream_scores(model, dataset.classes[: max(model.outputs[0].size, 2)], outputs[0])
+        scores, content = rows.max(axis=0), content[rows[:, -1].argmax() * model.input_bytes :]
         answers = [f"{scores[at]:.3f}: {dataset.classes[at]}" for at in ranking(scores)[:TOP]]
     else:
         values = model.outputs[0].real_values(outputs[0]).ravel()
@@ -44,7 +50,7 @@ def _glimpse(model: Model, dataset: Dataset, sample: Sample, outputs: list[bytes
         else str(np.asarray(sample.target))
     )
     label = label if sample.label is None else dataset.classes[sample.label]
-    return Glimpse(sample.name, draw_input(model, sample.read()), label, answers)
+    return Glimpse(sample.name, draw_input(model, content), label, answers)
 
 
 def preview(
@@ -54,8 +60,9 @@ def preview(
     dataset = prepare_samples(benchmark, model, count, progress)
     image = build_image(model, target, progress)
     with farm.lease(target) as device:
-        harness = boot(device, image)
-        return [_glimpse(model, dataset, s, harness.infer_bytes(s.read())) for s in dataset.samples]
+        reads, show = [sample.read for sample in dataset.samples], partial(progress, "samples")
+        outputs = infer_all(boot(device, image), reads, show, dataset.keeps_state)
+    return list(map(partial(_glimpse, model, dataset), dataset.samples, outputs))
 
 
 def contact_sheet(glimpses: list[Glimpse]) -> Image.Image:

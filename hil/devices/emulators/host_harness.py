@@ -32,6 +32,7 @@ class HostHarness:
 
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._place: object = None
         computed = sum(tensor.nbytes for tensor in model.tensors if not tensor.data)
         self._capacity = 4 * computed + 10 * len(model.content) + (1 << 20)
 
@@ -128,21 +129,25 @@ class HostHarness:
         yield "spare", {"address": 0}
 
     def batch(self, fields: Fields) -> Records:
-        content, size = decode_input(fields["data"]), self._model.input_bytes
-        outputs = [bytearray() for _ in self._model.outputs]
-        for start in range(0, int(fields["count"]) * size, size):
-            self._reset()
-            self._feed(self._main, content[start : start + size])
-            self._main.invoke()
-            for index, kept in enumerate(outputs):
-                kept += self._main.get_output(index).tobytes()
-            os.write(sys.stdout.fileno(), SIGN_OF_LIFE)
-        for index, kept in enumerate(outputs):
+        keep_state, place = fields.get("keep_state") == "1", (fields["sample"], fields.get("step"))
+        # A batch of a recording that is asked for again is not run again.
+        if not keep_state or place != self._place or fields["step"] == "0":
+            self._place, self._kept = place, [bytearray() for _ in self._model.outputs]
+            content, size = decode_input(fields["data"]), self._model.input_bytes
+            for start in range(0, int(fields["count"]) * size, size):
+                if not keep_state or (start, fields["step"]) == (0, "0"):
+                    self._reset()
+                self._feed(self._main, content[start : start + size])
+                self._main.invoke()
+                for index, kept in enumerate(self._kept):
+                    kept += self._main.get_output(index).tobytes()
+                os.write(sys.stdout.fileno(), SIGN_OF_LIFE)
+        for index, kept in enumerate(self._kept):
             yield "output", {"index": index, "data": base64.b64encode(kept).decode()}
 
     def reply(self, verb: str, fields: Fields) -> Records:
-        keys = ["sample", "count"] if verb == "batch" else fields.keys() & {"sample"}
-        yield "begin", {"verb": verb, **{key: fields[key] for key in keys}}
+        keys = ["sample", "count", "step"] if verb == "batch" else ["sample"]
+        yield "begin", {"verb": verb, **{key: fields[key] for key in keys if key in fields}}
         try:
             yield from getattr(self, verb)(fields)
         except RuntimeError as error:

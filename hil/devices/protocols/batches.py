@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from hil.devices.protocols.boot import boot
 from hil.devices.protocols.channel import DamagingLinkError
-from hil.devices.protocols.harness import Harness
+from hil.devices.protocols.harness import Harness, StateLostError
+from hil.logs.records import split_evenly
 from hil.system.cores import idle_cores
 
 Outputs = tuple[bytes, ...]
@@ -21,6 +22,9 @@ BATCH_BYTES = 8192
 """A damaged byte costs its whole batch, so a batch is no larger than a small picture."""
 BATCH_SECONDS = 0.5
 MOST_SAMPLES = 500
+RECORDING_ATTEMPTS = 3
+_GAP_BYTES = 16
+"""Room between a batch's inputs and its outputs, for what a damaged command adds."""
 _SET_UP_BYTES = 16_384
 """TFLM needs more arena while it sets up. It is left this much, beyond twice what it uses."""
 _START_SECONDS = 0.5
@@ -40,37 +44,56 @@ class _Queue:
             taken, self._left = self._left[:count], self._left[count:]
         return taken
 
-    def infer(self, harness: Harness, at: int) -> None:
-        self.outputs[at] = tuple(harness.infer_bytes(self.reads[at](), at))
-
-    def infer_batch(self, harness: Harness, taken: range) -> None:
-        outputs = harness.infer_batch([self.reads[at]() for at in taken], taken[0])
-        self.outputs.update(zip(taken, outputs, strict=True))
-
 
 def infer_all(
-    harness: Harness, reads: Sequence[Callable[[], bytes]], show: Callable[[int, int], None]
+    harness: Harness,
+    reads: Sequence[Callable[[], bytes]],
+    show: Callable[[int, int], None],
+    keep_state: bool = False,
 ) -> list[Outputs]:
-    """Return the outputs for each input. The harness takes no other input until its next `init`."""
-    queue, start = _Queue(reads), time.perf_counter()
-    queue.infer(harness, *queue.take(1))
+    """Return each sample's outputs. The harness may take no single input until its next `init`.
+
+    A sample that is a recording has many inputs, and its outputs are theirs, one after another.
+    With `keep_state`, the model is reset only at the start of each.
+    """
+    queue, size = _Queue(reads), harness.image.model.input_bytes
+    inferences = sum(len(read()) // size for read in reads) if size else len(reads)
+    has_recordings, start = inferences > len(reads), time.perf_counter()
+    first = tuple(harness.infer_bytes(reads[0]()[:size]))
     seconds = time.perf_counter() - start
+    if not has_recordings:
+        queue.outputs[queue.take(1)[0]] = first
+
+    def work(own: Harness, show: Callable[[int, int], None] = lambda done, total: None) -> None:
+        """Take samples until none is left. After a failure, leave none for the other devices."""
+        try:
+            sender = _Sender(own, seconds, inferences >= FEWEST_SAMPLES, keep_state)
+            while taken := queue.take(1 if has_recordings else sender.size):
+                show(len(queue.outputs), len(reads))
+                contents = [reads[at]() for at in taken]
+                send = sender.send_recording if has_recordings else sender.send_samples
+                queue.outputs.update(zip(taken, send(contents, taken[0]), strict=True))
+        except BaseException:
+            queue.take(len(reads))
+            raise
+
     # The emulators stop first, so that no thread is left waiting for one.
     with ThreadPoolExecutor(os.cpu_count()) as threads, contextlib.ExitStack() as held:
-        others = _more_emulators(harness, seconds * len(reads), held)
-        works = [threads.submit(_work, other, queue, seconds, None) for other in others]
-        _work(harness, queue, seconds, show)
-        for other, work in zip(others, works, strict=True):
-            error = work.exception()
+        others = _more_emulators(harness, seconds * inferences, len(reads), held)
+        works = [threads.submit(work, other) for other in others]
+        work(harness, show)
+        for other, error in zip(others, (work.exception() for work in works), strict=True):
             harness.log += b"\n" + other.log
             if error:
                 raise error
     return [queue.outputs[at] for at in range(len(reads))]
 
 
-def _more_emulators(harness: Harness, seconds: float, held: contextlib.ExitStack) -> list[Harness]:
+def _more_emulators(
+    harness: Harness, seconds: float, most: int, held: contextlib.ExitStack
+) -> list[Harness]:
     """Start as many as there are idle cores, and as so many seconds of work repay."""
-    worth = int(math.sqrt(seconds / _START_SECONDS))
+    worth = min(int(math.sqrt(seconds / _START_SECONDS)), most)
     if worth < 2 or harness.device.sibling() is None:
         return []
     others = []
@@ -84,40 +107,55 @@ def _more_emulators(harness: Harness, seconds: float, held: contextlib.ExitStack
     return others
 
 
-def _work(
-    harness: Harness, queue: _Queue, seconds: float, show: Callable[[int, int], None] | None
-) -> None:
-    """Take samples until none is left. After a failure, leave none for the other devices."""
-    try:
-        most = _reserve(harness, len(queue.reads), seconds)
-        size = min(most, max(round(BATCH_SECONDS / seconds), 1))
-        while taken := queue.take(size or 1):
-            if show:
-                show(len(queue.outputs), len(queue.reads))
-            if not most:
-                queue.infer(harness, *taken)
-                continue
-            retries, start = harness.retries, time.perf_counter()
+class _Sender:
+    """Sends one device its inputs, in batches that suit its memory, its speed and its link."""
+
+    def __init__(self, harness: Harness, seconds: float, are_many: bool, keep_state: bool) -> None:
+        model, (used, capacity) = harness.image.model, harness.arena
+        each = model.input_bytes + sum(tensor.nbytes for tensor in model.outputs)
+        most = min(min(capacity - 2 * used - _SET_UP_BYTES, BATCH_BYTES) // each, MOST_SAMPLES)
+        is_worth_it = most > 1 and are_many and seconds < BATCH_SECONDS / 2
+        self._harness, self._keep_state = harness, keep_state
+        self._has_batches = is_worth_it and harness.reserve(most * each + _GAP_BYTES)
+        self._most = most if self._has_batches else 1
+        self.size = min(self._most, max(round(BATCH_SECONDS / seconds), 1))
+        """How many inputs the next batch is to have."""
+
+    def send_samples(self, contents: Sequence[bytes], first: int) -> list[Outputs]:
+        try:
+            return self._send(contents, first)
+        except DamagingLinkError:
+            if len(contents) == 1:
+                raise
+            self.size = self._most = 1
+            return [self._send([content], at)[0] for at, content in enumerate(contents, first)]
+
+    def send_recording(self, contents: Sequence[bytes], sample: int) -> list[Outputs]:
+        """Start the recording again whenever the model's state is in doubt."""
+        size = self._harness.image.model.input_bytes
+        inputs = split_evenly(contents[0], len(contents[0]) // size)
+        outputs: list[Outputs] = []
+        attempts = 1
+        while batch := inputs[len(outputs) : len(outputs) + self.size]:
             try:
-                queue.infer_batch(harness, taken)
-            except DamagingLinkError:
-                if len(taken) == 1:
+                place = {"step": len(outputs), "keep_state": int(self._keep_state)}
+                outputs += self._send(batch, sample, **place)
+            except (StateLostError, DamagingLinkError):
+                if attempts == RECORDING_ATTEMPTS:
                     raise
-                for at in taken:
-                    queue.infer_batch(harness, range(at, at + 1))
-            if harness.retries > retries:
-                most = max(len(taken) // 2, 1)
-            is_quick = time.perf_counter() - start < BATCH_SECONDS
-            size = min(most, 2 * size if is_quick else size)
-    except BaseException:
-        queue.take(len(queue.reads))
-        raise
+                self.size = self._most = 1
+                outputs, attempts = [], attempts + 1
+        return [tuple(map(b"".join, zip(*outputs, strict=True)))]
 
-
-def _reserve(harness: Harness, count: int, seconds: float) -> int:
-    """Make room for batches, and return how many samples one can hold. 0 means no batches."""
-    model, (used, capacity) = harness.image.model, harness.arena
-    each = model.input_bytes + sum(tensor.nbytes for tensor in model.outputs)
-    size = min(min(capacity - 2 * used - _SET_UP_BYTES, BATCH_BYTES) // each, MOST_SAMPLES)
-    is_worth_it = size > 1 and count >= FEWEST_SAMPLES and seconds < BATCH_SECONDS / 2
-    return size if is_worth_it and harness.reserve(size * each) else 0
+    def _send(self, contents: Sequence[bytes], first: int, **place: int) -> list[Outputs]:
+        harness = self._harness
+        if not self._has_batches:
+            keep_state = self._keep_state and bool(place.get("step"))
+            return [tuple(harness.infer_bytes(contents[0], first, keep_state))]
+        retries, start = harness.retries, time.perf_counter()
+        outputs = harness.infer_batch(contents, first, **place)
+        if harness.retries > retries:
+            self._most = max(self.size // 2, 1)
+        is_quick = time.perf_counter() - start < BATCH_SECONDS
+        self.size = min(self._most, 2 * self.size if is_quick else self.size)
+        return outputs

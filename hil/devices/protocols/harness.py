@@ -49,6 +49,11 @@ class UnknownCommandError(FarmError):
     """The firmware has an earlier harness than this hil."""
 
 
+class StateLostError(FarmError):
+    def __init__(self) -> None:
+        super().__init__("a command was lost, so the model's state is no longer known.")
+
+
 def error_of(finding: Finding, firmware: Firmware) -> HilError:
     place = locate(firmware.elf, finding.pc) if firmware.elf and finding.pc else None
     kind = SubjectError if finding.is_subjects_fault else FarmError
@@ -165,7 +170,7 @@ class Harness:
         retries = self.retries
         reply = self._ask("infer", lambda: options | self._deliver(content))
         if keep_state and self.retries != retries:
-            raise FarmError("a command was lost, so the model's state is no longer known.")
+            raise StateLostError
         outputs = [base64.b64decode(r.fields["data"]) for r in reply if r.kind == "output"]
         self._check_sizes("outputs", [len(data) for data in outputs], self.image.model.outputs)
         return outputs
@@ -181,12 +186,17 @@ class Harness:
             return False
         return True
 
-    def infer_batch(self, contents: Sequence[bytes], first: int) -> list[tuple[bytes, ...]]:
-        """Run an inference on each content, which the log numbers from `first`."""
+    def infer_batch(
+        self, contents: Sequence[bytes], first: int, **place: int
+    ) -> list[tuple[bytes, ...]]:
+        """Run an inference on each content, which the log numbers from `first`.
+
+        Within one recording, `place` has the `step` of the first content, and `keep_state`.
+        """
         content, count, tensors = b"".join(contents), len(contents), self.image.model.outputs
 
         def fields() -> dict[str, object]:
-            head = {"sample": first, "count": count, "crc": zlib.crc32(content)}
+            head = {"sample": first, "count": count, **place, "crc": zlib.crc32(content)}
             is_there = self.device.write_memory(self._spare, content)
             return {**head, **({} if is_there else {"data": encode_input(content)})}
 
@@ -257,6 +267,8 @@ class Harness:
             )
         if cause in _FAILURES:
             raise SubjectError(_FAILURES[cause] + self._said(start))
+        if cause == "state_lost":
+            raise StateLostError
         if cause == "set_up_already":
             raise FarmError("the firmware has not started anew: its model is still set up.")
         if cause:

@@ -1,0 +1,135 @@
+"""Finds the recordings of a stream, and what is said in each of them and when."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from hil.config.data import Data
+from hil.data import tables
+from hil.data.audio import read_sound
+from hil.data.labels import class_number
+from hil.data.layouts import file_finder, files_below
+from hil.data.tables import Row, number, read_rows
+from hil.errors import InputError
+from hil.models.model import Array
+from hil.text import folded, some_of
+
+LONGEST_CLIP = 15.0
+"""A longer recording in a keyword's folder cannot be taken for one utterance, in seconds."""
+
+
+class Event(NamedTuple):
+    seconds: float
+    word: int
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    path: Path
+    events: tuple[Event, ...] = ()
+    is_clip: bool = False
+    """Whether its one event is at some time in it that nobody has noted."""
+
+    def sound(self, rate: int) -> Array:
+        try:
+            sound = read_sound(self.path, rate)
+        except InputError as error:
+            reason = str(error).removeprefix(f"{self.path}: ")
+            raise InputError(f"{self.path}: {reason}") from None
+        seconds = len(sound) / rate
+        if self.is_clip and seconds > LONGEST_CLIP:
+            raise InputError(
+                f"{self.path}: {seconds:.0f} s is too long for a clip of one word. Put the times "
+                f"of its words in {self.path.stem}.csv beside it."
+            )
+        for event in (event for event in self.events if event.seconds > seconds):
+            raise InputError(
+                f"{self.path}: its labels have {event.seconds:g} s, which is outside the "
+                f"recording's {seconds:.1f} s."
+            )
+        return sound
+
+
+def word_of(text: str) -> str:
+    """Return a word as it is compared, so that "Okay Nabu" is okay_nabu."""
+    return re.sub(r"[\W_]+", "_", folded(text)).strip("_")
+
+
+def find_recordings(path: Path, labels: Path | None, data: Data) -> list[Recording]:
+    """Find one WAV file with its labels, or all those below a folder."""
+    if not path.is_dir():
+        if not (labels := labels or _labels_beside(path)):
+            raise InputError(f"{path}: a recording needs `labels`, with the times of its words.")
+        return [Recording(path.name, path, _events(labels, read_rows(labels), data))]
+    files = files_below(path, {".wav"})
+    listed = _rows_by_file(labels, files) if labels else {}
+    words = [word_of(name) for name in data.classes]
+    recordings = []
+    for name in files:
+        file = path / name
+        folders = [word_of(part) for part in (path.resolve().name, *Path(name).parent.parts)]
+        # The data's own folder names the word only of the files that lie directly in it.
+        word = next((words.index(w) for w in folders[1:] or folders if w in words), None)
+        if labels and name in listed:
+            recordings.append(Recording(name, file, _events(labels, listed[name], data)))
+        elif beside := _labels_beside(file):
+            recordings.append(Recording(name, file, _events(beside, read_rows(beside), data)))
+        elif word is not None:
+            recordings.append(Recording(name, file, (Event(0, word),), is_clip=True))
+        else:
+            recordings.append(Recording(name, file))
+    if not any(recording.events for recording in recordings):
+        folders = sorted({name.partition("/")[0] for name in files if "/" in name})
+        raise InputError(
+            f"{path}: no WAV file in it has one of the words {some_of(data.classes)}, so no miss "
+            f"could show. Its folders are: {some_of(folders)}. Name a folder after each word, or "
+            "give `labels`."
+        )
+    return recordings
+
+
+def _labels_beside(path: Path) -> Path | None:
+    candidates = (path.with_suffix(case(s)) for s in tables.SUFFIXES for case in (str, str.upper))
+    return next(filter(Path.is_file, candidates), None)
+
+
+def _rows_by_file(labels: Path, files: Sequence[str]) -> dict[str, list[Row]]:
+    """Sort the rows of one table for many recordings by the file that each names."""
+    candidates = file_finder(files)
+    found: dict[str, list[Row]] = defaultdict(list)
+    for row in read_rows(labels):
+        named = [cell for cell in row.cells if cell.lower().endswith(".wav")]
+        if not named and not found and all(number(cell) is None for cell in row.cells):
+            continue
+        if len(named) != 1 or len(fitting := candidates(named[0])) != 1:
+            raise InputError(
+                f"{labels}, line {row.line}: expected just one of the WAV files, seconds and a "
+                "word, as in `kitchen.wav,12.5,yes`."
+            )
+        found[min(fitting)].append(Row(row.line, [c for c in row.cells if c != named[0]]))
+    return found
+
+
+def _events(path: Path, rows: Iterable[Row], data: Data) -> tuple[Event, ...]:
+    """Read rows of a word and its starting second, in either order, or Audacity's labels."""
+    events: list[Event] = []
+    spellings = {word_of(name): name for name in data.classes}
+    for row in rows:
+        cells = [cell for cell in row.cells if cell]
+        times = [value for value in map(number, cells) if value is not None]
+        words = [cell for cell in cells if number(cell) is None]
+        if not (times or events):
+            continue
+        place = f"{path}, line {row.line}"
+        if len(words) != 1 or len(times) not in (1, 2) or times[0] < 0:
+            raise InputError(f"{place}: expected seconds and a word, as in `12.5,yes`.")
+        word = words[0] if words[0] in data.classes else spellings.get(word_of(words[0]), words[0])
+        try:
+            events.append(Event(times[0], class_number(word, data.classes, data)))
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+    return tuple(sorted(events))
