@@ -115,8 +115,12 @@ class Model:
     layers: tuple[Layer, ...]
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
-    inner_layers: tuple[Layer, ...] = ()
-    """The layers of the other subgraphs, which layers such as WHILE and CALL_ONCE run."""
+    subgraphs: tuple[tuple[Layer, ...], ...] = ()
+    """The subgraphs after the first, which layers such as WHILE and CALL_ONCE run."""
+
+    @property
+    def inner_layers(self) -> tuple[Layer, ...]:
+        return sum(self.subgraphs, ())
 
     @functools.cached_property
     def digest(self) -> str:

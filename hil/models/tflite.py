@@ -49,7 +49,7 @@ def _read(path: Path, content: bytes) -> Model:
     outputs = tuple(tensors[index] for index in _vector(graph.OutputsAsNumpy()))
     if not (layers and inputs and outputs):
         raise InputError(f"{path}: the model needs an input, a layer and an output.")
-    return Model(path, content, tensors, layers, inputs, outputs, sum(inner, ()))
+    return Model(path, content, tensors, layers, inputs, outputs, tuple(inner))
 
 
 def _subgraph(root: Any, graph: Any) -> tuple[tuple[Tensor, ...], tuple[Layer, ...]]:

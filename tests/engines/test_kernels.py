@@ -5,7 +5,7 @@ import pytest
 
 from hil import InputError, SubjectError
 from hil.engines.builtin.arena import plan_arena
-from hil.engines.builtin.plan import OPERATORS, lower
+from hil.engines.builtin.plan import lower
 from hil.models.table import load_model
 from support import layers
 from support.graph import Graph
@@ -22,7 +22,7 @@ def every_operator(path, seed, cases):
     return graph.save(path / "all.tflite")
 
 
-@pytest.mark.parametrize("operator", sorted(OPERATORS))
+@pytest.mark.parametrize("operator", sorted(layers.ALONE))
 def test_an_operator_with_random_options_matches_the_wheel(operator, tmp_path):
     graph = Graph(seed=1)
     for _ in range(CASES):

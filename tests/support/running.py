@@ -56,8 +56,9 @@ def assert_same_as_wheel(path, board="mps2-an386", runtime=None, inferences=8):
         model = device.image.model
         inputs = [seeded_input(model, seed) for seed in range(inferences)]
         got, want = (side.layer_checksums(inputs[0], 0) for side in (device, wheel))
-        assert len(want) == len(model.layers)
-        assert [str(layer) for layer in model.layers if got[layer.index] != want[layer.index]] == []
+        shown = [x for x in model.layers if x.outputs and x.outputs[0].type != "resource"]
+        assert len(want) == len(shown)
+        assert [str(layer) for layer in shown if got[layer.index] != want[layer.index]] == []
         for step, content in enumerate(inputs):
             keep = step % (inferences - 1) > 0
             got, want = (side.infer_bytes(content, keep_state=keep) for side in (device, wheel))

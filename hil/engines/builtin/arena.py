@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hil.models.model import Model, Tensor
 
 ALIGNMENT = 4
+RESHAPES = ("EXPAND_DIMS", "RESHAPE", "SQUEEZE")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ def plan_arena(model: Model) -> Arena:
     """Place the state first, and then the rest from the largest down, each in the lowest gap."""
     aliases: dict[Tensor, Tensor] = {}
     for layer in model.layers:
-        if layer.op == "RESHAPE" and (source := layer.inputs[0]):
+        if layer.op in RESHAPES and (source := layer.inputs[0]):
             aliases[layer.outputs[0]] = aliases.get(source, source)
 
     lives: dict[Tensor, range] = {}

@@ -9,6 +9,21 @@ from hil.engines.builtin.arena import Arena
 from hil.models.model import Tensor
 
 _C_TYPES = {"int8": "int8_t", "uint8": "uint8_t", "int16": "int16_t", "int32": "int32_t"}
+ARENA = "{0, 0}"
+"""A hil_ref to the start of the arena."""
+
+
+class Place(NamedTuple):
+    """A hil_ref to so many bytes into a tensor."""
+
+    tensor: Tensor
+    offset: int
+
+
+class Offset(NamedTuple):
+    """The distance of a place from the start of the arena."""
+
+    place: Place
 
 
 class Table(NamedTuple):
@@ -36,19 +51,27 @@ class CSource:
         self._lines.append(f"static const _Alignas(4) {c_type} {name}[] = {{{items}}};")
         return name
 
-    def _reference(self, tensor: Tensor) -> str:
+    def _offset(self, place: Place) -> int:
+        tensor = self._arena.aliases.get(place.tensor, place.tensor)
+        return self._arena.offsets[tensor] + place.offset
+
+    def _reference(self, tensor: Tensor, offset: int = 0) -> str:
         tensor = self._arena.aliases.get(tensor, tensor)
         if not tensor.data:
-            return f"{{0, {self._arena.offsets[tensor]}}}"
+            return f"{{0, {self._offset(Place(tensor, offset))}}}"
         if tensor not in self._constants:
             self._constants[tensor] = self._value(np.frombuffer(tensor.data, np.uint8))
-        return f"{{{self._constants[tensor]}, 0}}"
+        return f"{{{self._constants[tensor]}, {offset}}}"
 
     def _value(self, value: Any) -> str:
         """Write a value as C. Arrays and tables become pointers, and tensors become hil_ref."""
         match value:
             case Tensor():
                 return self._reference(value)
+            case Place(tensor, offset):
+                return self._reference(tensor, offset)
+            case Offset(place):
+                return str(self._offset(place))
             case np.ndarray():
                 items = ",".join(map(str, value.ravel().tolist()))
                 return self._array(_C_TYPES[value.dtype.name], items)

@@ -1,22 +1,27 @@
 """The whole model as C source."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hil.engines.builtin import elementwise, filters, rearrange
-from hil.engines.builtin.arena import plan_arena
-from hil.engines.builtin.c_source import CSource, Table
-from hil.engines.builtin.step import Step, UnsupportedError
+from hil.engines.builtin.arena import RESHAPES, plan_arena
+from hil.engines.builtin.c_source import ARENA, CSource, Place, Table
+from hil.engines.builtin.copies import COPIES
+from hil.engines.builtin.step import MISFITS, Step, UnsupportedError
+from hil.engines.builtin.wiring import is_folded, wire
 from hil.errors import InputError, SubjectError
 from hil.models.model import Layer, Model, Tensor
 from hil.text import some_of
 
 OPERATORS: dict[str, Callable[[Layer], Step]] = {
+    **dict.fromkeys(COPIES, rearrange.move),
+    **dict.fromkeys(RESHAPES, rearrange.reshape),
+    **dict.fromkeys(("CALL_ONCE", "SHAPE", "VAR_HANDLE"), rearrange.nothing),
     "ADD": elementwise.binary,
     "AVERAGE_POOL_2D": filters.pool,
-    "CONCATENATION": rearrange.concatenation,
     "CONV_2D": filters.convolution,
     "DEPTHWISE_CONV_2D": filters.convolution,
     "DEQUANTIZE": elementwise.convert,
@@ -25,13 +30,10 @@ OPERATORS: dict[str, Callable[[Layer], Step]] = {
     "MAX_POOL_2D": filters.pool,
     "MEAN": elementwise.mean,
     "MUL": elementwise.binary,
-    "PAD": rearrange.pad,
     "QUANTIZE": elementwise.convert,
-    "RESHAPE": rearrange.reshape,
     "SOFTMAX": elementwise.softmax,
     "SUB": elementwise.binary,
     "SVDF": filters.svdf,
-    "TRANSPOSE": rearrange.transpose,
 }
 
 _ELEMENTS = {"float32": "HIL_FLOAT32", "bool": "HIL_BOOL"}
@@ -43,12 +45,16 @@ class Plan(NamedTuple):
 
 
 def _lower_layer(model: Model, layer: Layer) -> Step:
-    if layer.op not in OPERATORS:
-        raise UnsupportedError
+    wiring = wire(model)
+    layer = wiring.layers.get(layer, layer)
+    if is_folded(layer):
+        return rearrange.nothing(layer)
+    if layer.op not in OPERATORS or layer in wiring.refusals:
+        raise UnsupportedError(wiring.refusals.get(layer, ""))
     try:
         with np.errstate(all="raise", under="ignore"):
             return OPERATORS[layer.op](layer)
-    except (ValueError, IndexError, KeyError, ArithmeticError):
+    except MISFITS:
         raise InputError(
             f"{model.path}: {layer} has shapes, scales or options that do not fit together."
         ) from None
@@ -85,20 +91,35 @@ def _buffer(tensor: Tensor) -> tuple[Any, ...]:
     return tensor, tensor.nbytes, _ELEMENTS.get(tensor.type, "HIL_INTEGER")
 
 
+def _states(tensor: Tensor, initial: bytes | None) -> Iterator[tuple[Place, int, int]]:
+    """Yield a hil_state for each run of equal bytes in a variable's initial content."""
+    if initial is None:
+        yield Place(tensor, 0), tensor.nbytes, tensor.zero_point if tensor.type == "int8" else 0
+        return
+    offset = 0
+    for fill, run in itertools.groupby(memoryview(initial).cast("b")):
+        yield Place(tensor, offset), (size := len(list(run))), fill
+        offset += size
+
+
 def lower(model: Model) -> Plan:
     """Lower a model to C. Raises SubjectError, which names every layer that cannot be run."""
     steps = _lower_layers(model)
+    wiring = wire(model)
+    model = wiring.model
     arena = plan_arena(model)
     source = CSource(arena)
     layers = []
     for layer, step in zip(model.layers, steps, strict=True):
         name = f"model_layer{layer.index}"
         source.define(f"static const {step.structure} {name}", step.parameters)
-        layers.append((f'"{layer.op}"', step.kernel, f"&{name}", _buffer(layer.outputs[0])))
+        output = _buffer(layer.outputs[0]) if layer.outputs else (ARENA, 0, "HIL_INTEGER")
+        layers.append((f'"{layer.op}"', step.kernel, f"&{name}", output))
     states = [
-        (tensor, tensor.nbytes, tensor.zero_point if tensor.type == "int8" else 0)
+        state
         for tensor in arena.offsets
         if tensor.is_variable
+        for state in _states(tensor, wiring.initial.get(tensor))
     ]
     source.define(
         "const hil_plan hil_model_plan",

@@ -1,68 +1,69 @@
-"""Operators that only move values."""
+"""Lowers the operators that only move values to one strided copy."""
 
-from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from hil.engines.builtin import step
-from hil.engines.builtin.c_source import Table
-from hil.engines.builtin.step import Step, UnsupportedError, int8
-from hil.models.model import Layer, Tensor
+from hil.engines.builtin.c_source import ARENA, Offset, Place, Table
+from hil.engines.builtin.copies import background, copies
+from hil.engines.builtin.step import Step, UnsupportedError
+from hil.models.model import Array, Layer, Tensor
 
-_MOVABLE = ("int8", "uint8", "int16", "int32", "float32")
-
-
-def _piece(
-    source: Tensor, output: Tensor, corner: Sequence[int], order: Sequence[int] | None = None
-) -> dict[str, Any]:
-    """Return a hil_piece that puts `source` at `corner` of the output, with axes in `order`."""
-    item = source.dtype.itemsize
-    source_steps, output_steps = step.strides(source.shape, item), step.strides(output.shape, item)
-    axes = range(len(source.shape)) if order is None else order
-    loops = [
-        (source.shape[axis], source_steps[axis], output_step)
-        for axis, output_step in zip(axes, output_steps, strict=True)
-    ]
-    return {
-        "input": source,
-        "output_offset": sum(at * size for at, size in zip(corner, output_steps, strict=True)),
-        "walk": step.walk([*loops, (item, 1, 1)]),
-    }
+MOVABLE = ("int8", "uint8", "int16", "int32", "int64", "float32", "bool")
 
 
-def _move(output: Tensor, pieces: Sequence[dict[str, Any]], **fill: int) -> Step:
+class _Memory:
+    """Gives each tensor an array that is never read, and says where a view of one begins."""
+
+    def __init__(self) -> None:
+        self._arrays: dict[Tensor, Array] = {}
+
+    def view(self, tensor: Tensor | None) -> Array:
+        tensor = step.typed(tensor, *MOVABLE)
+        return self._arrays.setdefault(tensor, np.empty(tensor.shape, tensor.dtype))
+
+    def place(self, view: Array) -> Place:
+        [place] = (
+            Place(tensor, view.ctypes.data - whole.ctypes.data)
+            for tensor, whole in self._arrays.items()
+            if np.may_share_memory(view, whole)
+        )
+        return place
+
+
+def _move(output: Tensor | str, pieces: list[dict[str, Any]], **fill: int) -> Step:
     table = Table("hil_piece", pieces)
     parameters = {"output": output, **fill, "piece_count": len(pieces), "pieces": table}
     return Step("hil_rearrange", "hil_move", parameters)
 
 
+def nothing(layer: Layer) -> Step:
+    """Lower a layer whose work was done when the plan was made."""
+    return _move(ARENA, [])
+
+
 def reshape(layer: Layer) -> Step:
-    if step.typed(layer.inputs[0], *_MOVABLE).nbytes != layer.outputs[0].nbytes:
+    if step.typed(layer.inputs[0], *MOVABLE).nbytes != layer.outputs[0].nbytes:
         raise UnsupportedError("to another size")
     return _move(layer.outputs[0], [])
 
 
-def transpose(layer: Layer) -> Step:
-    source, output = step.typed(layer.inputs[0], *_MOVABLE), layer.outputs[0]
-    order = step.constant(layer.inputs[1], "int32").tolist()
-    return _move(output, [_piece(source, output, [0] * len(order), order)])
-
-
-def pad(layer: Layer) -> Step:
-    source, output = int8(layer.inputs[0]), int8(layer.outputs[0])
-    before = step.constant(layer.inputs[1], "int32", "int64")[:, 0].tolist()
-    piece = _piece(source, output, before)
-    return _move(output, [piece], fill_bytes=output.nbytes, fill=output.zero_point)
-
-
-def concatenation(layer: Layer) -> Step:
-    output = step.typed(layer.outputs[0], *_MOVABLE)
-    if layer.options.get("FusedActivationFunction"):
-        raise UnsupportedError("with a fused activation")
-    axis = layer.options.get("Axis", 0)
-    corner, pieces = [0] * len(output.shape), []
-    for source in (step.typed(tensor, output.type) for tensor in layer.inputs):
-        if (source.scale, source.zero_point) != (output.scale, output.zero_point):
-            raise UnsupportedError("of tensors with different scales")
-        pieces.append(_piece(source, output, corner))
-        corner[axis] += source.shape[axis]
-    return _move(output, pieces)
+def move(layer: Layer) -> Step:
+    memory, pieces, has_one_output = _Memory(), [], len(layer.outputs) == 1
+    for source, target in copies(layer, memory.view):
+        loops = zip(source.shape, source.strides, target.strides, strict=True)
+        place = memory.place(target)
+        pieces.append(
+            {
+                "input": memory.place(source),
+                "output_offset": place.offset if has_one_output else Offset(place),
+                "walk": step.walk([*loops, (source.itemsize, 1, 1)]),
+            }
+        )
+    if not has_one_output:
+        return _move(ARENA, pieces)
+    output = step.typed(layer.outputs[0], *MOVABLE)
+    if (fill := background(layer)) is None:
+        return _move(output, pieces)
+    return _move(output, pieces, fill_bytes=output.nbytes, fill=fill)

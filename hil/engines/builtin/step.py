@@ -10,6 +10,8 @@ from hil.engines.builtin.fixed_point import round_half_away
 from hil.models.model import Layer, Tensor
 
 MAX_RANK = 6
+MISFITS = (ValueError, IndexError, KeyError, ArithmeticError)
+"""What lowering raises on a layer whose shapes, scales or options do not fit together."""
 
 _ACTIVATION_BOUNDS = {
     tflite.ActivationFunctionType.NONE: (None, None),

@@ -1,0 +1,91 @@
+"""Settles what the layers of a model refer to: constants that were folded, and variables."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from hil.engines.builtin.folding import fold
+from hil.models.model import Layer, Model, Tensor
+
+_Name = tuple[bytes, bytes]
+
+
+@dataclass(frozen=True)
+class Wiring:
+    model: Model
+    """The model with constants for folded tensors, and a variable for each handle."""
+    layers: Mapping[Layer, Layer]
+    """What became of each of the original's layers."""
+    initial: Mapping[Tensor, bytes]
+    """The variables' content after CALL_ONCE."""
+    refusals: Mapping[Layer, str]
+
+
+def _name(handle: Layer) -> _Name:
+    return handle.options.get("Container") or b"", handle.options.get("SharedName") or b""
+
+
+class _Wirer:
+    def __init__(self, model: Model) -> None:
+        self._subgraphs = dict(enumerate(model.subgraphs, start=1))
+        self._is_state_used = False
+        self.tensors: dict[Tensor, Tensor] = {}
+        self.layers: dict[Layer, Layer] = {}
+        self.initial: dict[Tensor, bytes] = {}
+        self.refusals: dict[Layer, str] = {}
+        self._find_variables([*model.layers, *model.inner_layers])
+
+    def _find_variables(self, layers: list[Layer]) -> None:
+        """As in TFLM, the first assignment gives a variable its size and its zero point."""
+        names = {x.outputs[0]: _name(x) for x in layers if x.op == "VAR_HANDLE" and x.outputs}
+        variables: dict[_Name, Tensor] = {}
+        for layer in layers:
+            handle, value, *_ = (*layer.inputs, None, None)
+            if layer.op == "ASSIGN_VARIABLE" and handle in names and value:
+                variables.setdefault(names[handle], replace(value, data=b"", is_variable=True))
+        self.tensors |= {at: variables[name] for at, name in names.items() if name in variables}
+        self.initial |= {x: bytes([x.zero_point % 256]) * x.nbytes for x in variables.values()}
+
+    def wire(self, layers: Iterable[Layer], fold_all: bool = False) -> tuple[Layer, ...]:
+        return tuple(self._wire(layer, fold_all) for layer in layers)
+
+    def _wire(self, original: Layer, fold_all: bool) -> Layer:
+        inputs = tuple(tensor and self.tensors.get(tensor, tensor) for tensor in original.inputs)
+        layer = replace(original, inputs=inputs)
+        # Other layers with constant inputs are run, as they are by TFLM.
+        if fold_all or layer.op == "SHAPE" or inputs != original.inputs:
+            self.tensors |= fold(layer)
+        outputs = (self.tensors.get(x, x) for x in layer.outputs if x.type != "resource")
+        layer = self.layers[original] = replace(layer, outputs=tuple(outputs))
+        if layer.op == "CALL_ONCE" and (reason := self._initialise(layer)):
+            self.refusals[layer] = reason
+        self._is_state_used |= not fold_all and layer.op.endswith("_VARIABLE")
+        return layer
+
+    def _initialise(self, call: Layer) -> str | None:
+        if self._is_state_used:
+            return "after a variable is used"
+        if (body := self._subgraphs.pop(call.options.get("InitSubgraphIndex", 0), None)) is None:
+            return "of a subgraph that is missing or called twice"
+        for layer in self.wire(body, fold_all=True):
+            variable, value, *_ = (*layer.inputs, None, None)
+            if layer.op == "ASSIGN_VARIABLE" and variable in self.initial and value:
+                if len(value.data) != variable.nbytes:
+                    return "that assigns what is not a constant of the variable's size"
+                self.initial[variable] = value.data
+            elif layer.op != "VAR_HANDLE" and not is_folded(layer):
+                return f"that runs {layer.op}"
+        return None
+
+
+def is_folded(layer: Layer) -> bool:
+    return bool(layer.outputs) and all(tensor.data for tensor in layer.outputs)
+
+
+@functools.lru_cache(maxsize=1)
+def wire(model: Model) -> Wiring:
+    wirer = _Wirer(model)
+    layers = wirer.wire(model.layers)
+    outputs = tuple(wirer.tensors.get(tensor, tensor) for tensor in model.outputs)
+    wired = replace(model, layers=layers, outputs=outputs)
+    return Wiring(wired, wirer.layers, wirer.initial, wirer.refusals)
