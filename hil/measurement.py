@@ -78,6 +78,7 @@ class Stream(Schema):
     """What a model made of recordings."""
 
     hours: float
+    """How much of the audio could have given a false alarm."""
     stride: float
     """The seconds between two inferences."""
     said: int
@@ -95,7 +96,8 @@ class Stream(Schema):
         heard += f" (misses are at most {self.most_misses:.1%})"
         alarms = f"{counted(self.false_alarms, 'false alarm')} in {self.hours:.3g} hours of audio"
         bound = f"at most {self.most_false_alarms:,.4g} an hour; bounds at 95%"
-        return f"{heard if self.said else 'no keyword is said'}, with {alarms} ({bound})"
+        alarms = f"{alarms} ({bound})" if self.hours else "no audio that could show a false alarm"
+        return f"{heard if self.said else 'no keyword is said'}, with {alarms}"
 
 
 class Latency(Schema):

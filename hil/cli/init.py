@@ -1,40 +1,81 @@
 import argparse
+import sys
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
+from hil.cli import EXIT_SUBJECT
 from hil.cli.arguments import Once, add_data, data_settings
+from hil.config.benchmark import Benchmark, model_benchmark
 from hil.config.project import Project
-from hil.errors import InputError
+from hil.errors import InputError, SubjectError
+from hil.targets.target import Target
 from hil.text import printable
 from hil.tools import scaffold
+from hil.tools.new_suite import model_suite
 from hil.tools.workflows import workflow_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", type=Path, nargs="?", help="a .tflite file; without it, the shipped suites")
+    add(
+        "models",
+        type=Path,
+        nargs="*",
+        metavar="MODEL",
+        help="a .tflite file or microWakeWord's manifest; with none, the shipped suites",
+    )
     add("--name", help="of the benchmark; the default is the model's")
     add("--board", action=Once, help="the project's default board; see `hil boards`")
+    add("--runtime", action=Once, help="that board's runtime")
     add("--ci", action="store_true", help="write GitHub Actions workflows")
     add_data(parser)
     parser.epilog = "It changes no file that is already there."
 
 
+def _suites(
+    project: Project, target: Target, name: str | None, benchmarks: Sequence[Benchmark]
+) -> dict[str, bytes]:
+    """Return a benchmark.toml for each model that the target can run, and name the others."""
+    if name and len(benchmarks) > 1:
+        raise InputError("--name is for one model. Run `hil init` once for each.")
+    for shared, count in Counter(benchmark.name for benchmark in benchmarks).items():
+        if count > 1:
+            raise InputError(f"{count} of the models are called {shared}. Give each a --name.")
+    files: dict[str, bytes] = {}
+    for benchmark in benchmarks:
+        try:
+            suite, advice = model_suite(project, target, name, benchmark)
+        except SubjectError as error:
+            print(printable(f"hil: no suite is written for {error}"), file=sys.stderr)
+            continue
+        files |= suite
+        prefix = f"{benchmark.name}: " * (len(benchmarks) > 1)
+        print(printable("\n".join(prefix + line for line in advice)))
+    return files
+
+
 def execute(arguments: argparse.Namespace) -> int:
     project, (data, preprocess) = Project.find(), data_settings(arguments)
-    root, options = project.root, ""
-    hil_toml = ""
-    if arguments.board:
-        hil_toml, advice = scaffold.board_settings(project, arguments.board)
-        options = " --update-baselines"
+    root, hil_toml, options, status = project.root, "", "", 0
+    if arguments.board or arguments.runtime:
+        board = arguments.board or project.settings.default_board
+        hil_toml, target, advice = scaffold.board_settings(project, board, arguments.runtime)
+        if (root / "hil.toml").exists():
+            options = f" --board {board} --runtime {target.runtime.name}"
         for line in advice:
             print(printable(line))
+    options += " --update-baselines" * bool(hil_toml or arguments.models)
     files = scaffold.project_files(root, hil_toml)
-    if arguments.model:
-        name = arguments.name or arguments.model.stem
-        suite, advice = scaffold.model_suite(project, name, arguments.model, data, preprocess)
-        files |= suite
-        options = " --update-baselines"
-        print(printable("\n".join(advice)))
+    if arguments.models:
+        benchmarks = [model_benchmark(path, data, preprocess) for path in arguments.models]
+        suites = _suites(
+            project, target if hil_toml else project.target(), arguments.name, benchmarks
+        )
+        status = EXIT_SUBJECT if len(suites) < len(benchmarks) else 0
+        if not suites:
+            return status
+        files |= suites
     elif data:
         raise InputError("--data needs a model.")
     elif not (arguments.ci and (root / "suites").exists()):
@@ -53,4 +94,4 @@ def execute(arguments: argparse.Namespace) -> int:
         print(f"Next: pytest suites{options}  (or add suites to testpaths in {settings.name})")
     else:
         print(f"Next: pytest{options}")
-    return 0
+    return status

@@ -32,12 +32,13 @@ def _text(found: dict[str, Any]) -> str:
             *(str(layer["index"]), layer["op"]),
             *(_tensor(layer["outputs"][0]) if layer["outputs"] else ["", ""]),
             *(layer["weights"], f"{layer['macs']:,}", f"{layer['parameters']:,}"),
-            layer["supported"],
+            *layer["engines"].values(),
         ]
         for layer in found["layers"]
     ]
     steps = "scale, zero"
-    headings = ["layer", "op", "output", steps, "weights", "MACs", "parameters", "supported"]
+    headings = ["layer", "op", "output", steps, "weights", "MACs", "parameters"]
+    headings += found["layers"][0]["engines"]
     blocks = [
         "{bytes:,} bytes, {parameters:,} parameters, {macs:,} MACs".format_map(found),
         table(["", "tensor", steps, "name"], edges),

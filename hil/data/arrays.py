@@ -73,13 +73,16 @@ def read_archive(path: Path, chosen: Sequence[str]) -> list[Stack]:
         for name in set(chosen) - set(names):
             raise InputError(f"{path}: no array is called {name}. {suggestion(name, names)}")
         stacks = []
-        for name in chosen or _usual_arrays(path, names):
+        for name in chosen or usual_arrays(path):
             with archive.open(f"{name}.npy") as file:
                 stacks.append(_stack(path, file, is_idx=False))
         return stacks
 
 
-def _usual_arrays(path: Path, names: list[str]) -> list[str]:
+def usual_arrays(path: Path) -> list[str]:
+    """Return the names of an archive's samples and labels, if they are among the usual ones."""
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        names = [name.removesuffix(".npy") for name in archive.namelist()]
     by_case = {name.lower(): name for name in names}
     found = [next((by_case[n] for n in usual if n in by_case), "") for usual in (_SAMPLES, _LABELS)]
     if len(names) != 1 and not all(found):

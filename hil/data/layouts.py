@@ -11,10 +11,10 @@ import numpy as np
 from hil.config.benchmark import Benchmark
 from hil.config.data import Data
 from hil.data import tables
-from hil.data.arrays import IDX_NAME, read_archive, read_array
+from hil.data.arrays import IDX_NAME, read_archive, read_array, usual_arrays
 from hil.data.labels import Label, label_of, read_labels
 from hil.data.pictures import PICTURES
-from hil.data.rows import read_samples
+from hil.data.rows import label_column, read_samples
 from hil.data.spool import Stack
 from hil.errors import InputError
 from hil.models.model import Array, Model, Tensor
@@ -58,6 +58,22 @@ def find_items(benchmark: Benchmark, data: Data, model: Model) -> list[Item]:
     if kind in SUFFIXES:
         return [Item(path.name, None, path)]
     raise InputError(f"{path}: not a folder of samples, nor a CSV, .npy, .npz or IDX file.")
+
+
+def guesses(benchmark: Benchmark, data: Data, model: Model) -> dict[str, object]:
+    """Return the keys of [data] that `find_items` works out for itself when they are left out."""
+    path = benchmark.resolve(data.path)
+    if path.is_dir() and (names := files_below(path, SUFFIXES)):
+        labels = _label_file(path, len({n.split("/")[0] for n in names if "/" in n}) > 1)
+        return {"labels": str(labels)} if labels else {}
+    path = _only_file(path) if path.is_dir() else path
+    kind = Path(path.name.lower().removesuffix(".gz")).suffix
+    if kind in tables.SUFFIXES:
+        column = label_column(path, data, model.input_size, max(model.outputs[0].size, 2))
+        return {"label_column": column} if column else {}
+    if kind == ".npz":
+        return {"arrays": usual_arrays(path)}
+    return {"labels": str(labels)} if (labels := _labels_beside(path)) else {}
 
 
 def check_count(path: Path, count: int) -> None:

@@ -89,6 +89,11 @@ def find_recordings(path: Path, labels: Path | None, data: Data) -> list[Recordi
             f"could show. Its folders are: {some_of(folders)}. Name a folder after each word, or "
             "give `labels`."
         )
+    if len(words) == 1 and all(recording.is_clip for recording in recordings):
+        raise InputError(
+            f"{path}: all of it is clips of {data.classes[0]}, so no false alarm could show. Add a "
+            "folder of other speech."
+        )
     return recordings
 
 

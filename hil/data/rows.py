@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hil.config.data import Data
+from hil.config.data import Column, Data
 from hil.data.labels import Label, label_of
 from hil.data.spool import Spool, Stack
 from hil.data.tables import Row, find_column, heading, labelled_column, number, read_rows
@@ -107,6 +107,18 @@ def _columns(
             f"{size:,}. See `label_column` and `ignore_columns` under [data]."
         )
     return columns, label
+
+
+def label_column(path: Path, data: Data, size: int, classes: int) -> Column | None:
+    """Return the column that is taken for the labels, by its heading if it has one of its own."""
+    head = list(itertools.islice(read_rows(path), _GLANCE))
+    start, header = _body_start(head)
+    if (at := _columns(path, header, head[start:], data, size, classes)[1]) is None:
+        return None
+    name = Row(0, header).cell(at)
+    return (
+        name if heading(name) and list(map(heading, header)).count(heading(name)) == 1 else at + 1
+    )
 
 
 def read_samples(

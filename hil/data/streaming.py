@@ -43,9 +43,13 @@ class Hearing:
     def errors(self, word: int, threshold: float, settings: Scoring) -> tuple[int, int]:
         """Count the word's misses and false alarms."""
         missed, false_alarms = self.said(word), 0
-        within = np.inf if self.recording.is_clip else settings.within
-        for now in self.detections(word, threshold, settings.suppress):
-            if (fit := next((at for at in missed if 0 <= now - at <= within), None)) is None:
+        heard = self.detections(word, threshold, settings.suppress)
+        if missed and self.recording.is_clip:
+            # A clip may have its word more than once, so hearing that word is never false.
+            return int(next(heard, None) is None), 0
+        for now in heard:
+            fit = next((at for at in missed if 0 <= now - at <= settings.within), None)
+            if fit is None:
                 false_alarms += 1
             else:
                 missed.remove(fit)
@@ -61,7 +65,8 @@ def score_stream(
     keywords = [at for at, name in enumerate(classes) if word_of(name) not in background]
     pairs = list(itertools.product(hearings, keywords))
     said = sum(len(hearing.said(word)) for hearing, word in pairs)
-    seconds = sum(hearing.seconds for hearing in hearings)
+    # Only audio that could have given a false alarm counts.
+    seconds = sum(x.seconds for x in hearings if len(keywords) > 1 or not x.recording.is_clip)
 
     def errors(threshold: float) -> tuple[int, int]:
         counts = [hearing.errors(word, threshold, settings) for hearing, word in pairs]
@@ -72,11 +77,15 @@ def score_stream(
 
     threshold = THRESHOLD if settings.threshold is None else settings.threshold
     missed, alarms = errors(threshold)
-    thresholds = sorted({threshold, *_THRESHOLDS.tolist()}) if said else []
+    thresholds = sorted({threshold, *_THRESHOLDS.tolist()}) if said and seconds else []
     curve = [(next(alike), *found) for found, alike in itertools.groupby(thresholds, errors)]
-    rate = Score(value=3600 * alarms / seconds, better="lower", is_share=False)
-    scores = {"false_alarms_an_hour": rate} | ({"misses": misses(missed)} if said else {})
-    if said and (allowed := settings.at_false_alarms) is not None:
+    scores = {}
+    if seconds:
+        rate = 3600 * alarms / seconds
+        scores["false_alarms_an_hour"] = Score(value=rate, better="lower", is_share=False)
+    if said:
+        scores["misses"] = misses(missed)
+    if said and seconds and (allowed := settings.at_false_alarms) is not None:
         fewest = min((m for _, m, a in curve if 3600 * a / seconds <= allowed), default=said)
         scores["misses_at_rate"] = misses(fewest)
     # These are the exact one-sided bounds of Clopper and Pearson, and of a Poisson count.
@@ -87,6 +96,6 @@ def score_stream(
         missed=missed,
         false_alarms=alarms,
         most_misses=betaincinv(missed + 1, said - missed, _CONFIDENCE) if missed < said else 1,
-        most_false_alarms=gammaincinv(alarms + 1, _CONFIDENCE) * 3600 / seconds,
+        most_false_alarms=gammaincinv(alarms + 1, _CONFIDENCE) * 3600 / seconds if seconds else 0,
         curve=tuple(curve),
     )

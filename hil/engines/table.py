@@ -5,17 +5,21 @@ from pathlib import Path
 from typing import Protocol
 
 from hil.devices.device import Device
+from hil.devices.protocols.boot import boot
 from hil.engines.builtin.engine import Builtin
 from hil.engines.tflm.engine import Tflm
+from hil.errors import FarmError, SubjectError
 from hil.images import building, fork
 from hil.images.builders.table import find_toolchain
 from hil.images.image import Image, host_image
 from hil.images.part import Part
+from hil.models.exporting import how_to_export
 from hil.models.model import Layer, Model
 from hil.schema import Schema
 from hil.system.progress import Progress, silent
 from hil.targets.board import Board
 from hil.targets.target import Runtime, Target
+from hil.text import some_of
 
 
 class Engine(Protocol):
@@ -63,4 +67,43 @@ def build_image(model: Model, target: Target, progress: Progress = silent) -> Im
         return host_image(model)
     find_toolchain(target)
     fork.run_build_command(target, progress)
-    return building.build(model, target, engine_of(target.runtime).part(model, target), progress)
+    try:
+        part = engine_of(target.runtime).part(model, target)
+    except SubjectError as error:
+        raise SubjectError(f"{error} {_way_out(model, target.runtime.engine)}") from None
+    return building.build(model, target, part, progress)
+
+
+def refusals(model: Model, name: str) -> dict[Layer, str]:
+    """Return the layers that an engine lacks, each with its form or with ""."""
+    found = {layer: ENGINES[name].refusal(model, layer) for layer in model.layers}
+    return {layer: form for layer, form in found.items() if form is not None}
+
+
+def trial(model: Model, name: str) -> str | None:
+    """Run an engine's reference on the model, and return why it fails, if it is here and does.
+
+    A list of operators cannot know every type and option that a kernel refuses.
+    """
+    try:
+        device, image = ENGINES[name].reference(model)
+        with device:
+            boot(device, image).run(warmup=0, count=1)
+    except SubjectError as error:
+        return " ".join(str(error).split()).rstrip(".")
+    except FarmError:
+        return None
+    return None
+
+
+def _way_out(model: Model, refusing: str) -> str:
+    """Name another engine only if it will not refuse the model as well."""
+    reasons, layers = [], list(refusals(model, refusing))
+    for name in (name for name in ENGINES if name != refusing):
+        if lacking := refusals(model, name):
+            kinds = dict.fromkeys(f"{layer.op} {form}".strip() for layer, form in lacking.items())
+            reason, layers = f"it has no {some_of(list(kinds))}", list(lacking)
+        elif not (reason := trial(model, name) or ""):
+            return f"Use --runtime {name} for this one."
+        reasons.append(f"The {name} runtime cannot run it either: {reason}.")
+    return " ".join([*reasons, how_to_export(layers)])

@@ -6,6 +6,7 @@ from hil.gate.metrics import Metric
 from hil.gate.verdict import Status, Verdict
 from hil.measurement import Measurement
 from hil.store.result import Result
+from hil.text import counted
 from hil.units import Unit
 
 DASH = "-"
@@ -44,6 +45,11 @@ def cell(result: Result, metric: Metric) -> Cell:
     verdict = result.verdicts.get(metric)
     if verdict is None:
         return Cell(DASH)
+    if metric is Metric.ACCURACY and (stream := result.measurement and result.measurement.stream):
+        # Either figure alone can be made perfect, by hearing everything or nothing.
+        alarms = f"{counted(stream.false_alarms, 'false alarm')} in {stream.hours:.3g} h"
+        moved = change(verdict) and f"{verdict.score} {change(verdict)}"
+        return Cell(f"{stream.missed:,} of {stream.said:,} missed, {alarms}", moved, verdict.status)
     return Cell(f"{verdict.score} {value(verdict)}".strip(), change(verdict), verdict.status)
 
 

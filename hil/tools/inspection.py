@@ -1,11 +1,14 @@
 """What a model is made of, and whether a target can run it."""
 
+import re
 from typing import Any
 
-from hil.engines.table import build_image, engine_of
+from hil.engines.table import ENGINES, build_image, refusals, trial
 from hil.errors import SetUpError, SubjectError
-from hil.models.model import Layer, Model, Tensor
+from hil.models.exporting import how_to_export
+from hil.models.model import Model, Tensor
 from hil.targets.target import Target
+from hil.text import some_of
 
 
 def _tensor(tensor: Tensor) -> dict[str, Any]:
@@ -13,12 +16,16 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
     return {"name": tensor.name, "type": tensor.type, "shape": tensor.shape, **scale}
 
 
-def _support(model: Model, layer: Layer, target: Target) -> str:
-    reason = engine_of(target.runtime).refusal(model, layer)
-    return "yes" if reason is None else f"not {reason}" if reason else "no"
+def _support(model: Model, name: str) -> list[str]:
+    """Say of each layer whether an engine runs it."""
+    lacking = refusals(model, name)
+    if not lacking and (match := re.search(r"layer (\d+)", trial(model, name) or "")):
+        lacking = {layer: "in this form" for layer in model.layers if layer.index == int(match[1])}
+    words = {layer: f"not {form}" if form else "no" for layer, form in lacking.items()}
+    return [words.get(layer, "yes") for layer in model.layers]
 
 
-def _fit(model: Model, target: Target) -> tuple[bool | None, str]:
+def fit(model: Model, target: Target) -> tuple[bool | None, str]:
     """Say whether the model fits, by building its image. TFLM plans its arena only as it runs."""
     try:
         image = build_image(model, target)
@@ -26,6 +33,8 @@ def _fit(model: Model, target: Target) -> tuple[bool | None, str]:
         return False, str(error)
     except SetUpError as error:
         return None, f"cannot tell whether it fits: {error}"
+    if lacking := refusals(model, target.runtime.engine):
+        return False, f"it cannot run {some_of(list(map(str, lacking)))}. {how_to_export(lacking)}"
     if image.sizes is None:
         return True, "fits."
     sizes = f"image {image.sizes.flash_bytes:,} bytes"
@@ -37,6 +46,7 @@ def _fit(model: Model, target: Target) -> tuple[bool | None, str]:
 
 
 def inspect_model(model: Model, target: Target) -> dict[str, Any]:
+    support = {name: _support(model, name) for name in ENGINES}
     layers = [
         {
             "index": layer.index,
@@ -54,11 +64,12 @@ def inspect_model(model: Model, target: Target) -> dict[str, Any]:
             ),
             "macs": layer.macs,
             "parameters": layer.parameters,
-            "supported": _support(model, layer, target),
+            "supported": support[target.runtime.engine][layer.index],
+            "engines": {name: words[layer.index] for name, words in support.items()},
         }
         for layer in model.layers
     ]
-    fits, verdict = _fit(model, target)
+    fits, verdict = fit(model, target)
     return {
         "bytes": len(model.content),
         "macs": sum(layer.macs for layer in model.layers),

@@ -1,22 +1,15 @@
 """Setting a user's project up. No file that is already there is changed."""
 
-import os
-import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from hil.config.benchmark import FILE_NAME, definition_file, model_benchmark
-from hil.config.data import Data, Preprocess
+from hil.config.benchmark import definition_file
 from hil.config.project import Project
-from hil.config.runtimes import SHIPPED_RUNTIMES
-from hil.data.dataset import load_dataset
-from hil.engines.table import engine_of
-from hil.errors import InputError, SetUpError
+from hil.errors import SetUpError
 from hil.images.builders.table import find_toolchain
-from hil.models.table import load_model
-from hil.system.files import read_text, toml_lines, write_atomically
+from hil.system.files import read_text, write_atomically
 from hil.system.paths import SHIPPED
-from hil.text import counted, some_of
+from hil.targets.target import Target
 
 _PYTEST_SETTINGS = {
     "pytest.toml": "",
@@ -33,17 +26,6 @@ _HIL_TOML = """\
 default_board = "{board}"
 """
 
-_LIMITS = """
-# [tolerance]
-# latency = "0.5%"
-
-# [budget]
-# arena_bytes = 100_000
-# accuracy = "90%"
-"""
-_USUAL_SAMPLES = 500
-_CHECKED_SAMPLES = 20
-
 
 def pytest_settings_file(root: Path) -> Path | None:
     for name, marker in _PYTEST_SETTINGS.items():
@@ -52,10 +34,12 @@ def pytest_settings_file(root: Path) -> Path | None:
     return None
 
 
-def board_settings(project: Project, name: str) -> tuple[str, list[str]]:
-    """Return hil.toml for a project on this board, and lines of advice."""
-    board, text, advice = project.board(name), _HIL_TOML.format(board=name), []
-    if board.espressif_chip:
+def board_settings(
+    project: Project, name: str, runtime: str | None
+) -> tuple[str, Target, list[str]]:
+    """Return hil.toml for a project on this board, the target that it means, and advice."""
+    text, advice = _HIL_TOML.format(board=name), []
+    if not runtime and project.board(name).espressif_chip:
         try:
             idf = find_toolchain(project.target(name, "tflm")).name
         except SetUpError as error:
@@ -64,14 +48,12 @@ def board_settings(project: Project, name: str) -> tuple[str, list[str]]:
                 f'because {error} For TFLM, then set runtime = "tflm" under [boards.{name}].'
             )
         else:
-            text += f'\n[boards.{name}]\nruntime = "tflm"\n'
+            runtime = "tflm"
             advice.append(f"{idf} is here, so {name} is set up for TFLM with ESP-NN.")
+    text += f'\n[boards.{name}]\nruntime = "{runtime}"\n' if runtime else ""
     if (project.root / "hil.toml").exists():
-        return text, [
-            "hil.toml is there already, and is left as it is. For this board it needs:",
-            text,
-        ]
-    return text, advice
+        advice = ["hil.toml is there already, and is left as it is. For this board it needs:", text]
+    return text, project.target(name, runtime), advice
 
 
 def project_files(root: Path, settings: str = "") -> dict[str, bytes]:
@@ -96,47 +78,6 @@ def shipped_suites(root: Path) -> dict[str, bytes]:
         for path in sorted(definition.parent.rglob("*"), key=lambda path: path == definition)
         if path.is_file()
     }
-
-
-def model_suite(
-    project: Project, name: str, path: Path, data: Data | None, preprocess: Preprocess
-) -> tuple[dict[str, bytes], list[str]]:
-    """Return a benchmark that refers to the model and data where they are, and lines of advice."""
-    folder = project.root / "suites" / name
-    if Path(name).name != name or name.startswith(".") or definition_file(folder).exists():
-        raise InputError(f"{folder}: it is there already, or is no name. Choose another --name.")
-    model = load_model(path)
-    dataset = load_dataset(model_benchmark(path, data, preprocess), model)
-    dataset.subset(_CHECKED_SAMPLES).spooled()
-
-    def relative(place: Path | str) -> str:
-        return os.path.relpath(Path(place).expanduser().resolve(), folder)
-
-    text = toml_lines({"model": relative(path)})
-    advice = ["No --data: outputs are checked on seeded inputs, and there is no accuracy."]
-    if data:
-        count = len(dataset.samples)
-        advice = [f"{counted(count, 'sample')}, scored as {dataset.kind or 'nothing: no labels'}"]
-        if count > _USUAL_SAMPLES:
-            text += f"samples = {_USUAL_SAMPLES}  # of {count:,}\n"
-        table = data.model_dump(exclude_defaults=True)
-        table |= {key: relative(table[key]) for key in table.keys() & {"path", "labels"}}
-        if dataset.classes:
-            table["classes"] = dataset.classes
-            advice.append(f"classes, in the model's order: {some_of(dataset.classes, 20)}")
-        text += f"\n[data]\n{toml_lines(table)}"
-        advice.append(
-            f"To see what the model sees: hil preview {shlex.quote(os.path.relpath(folder))}"
-        )
-    if settings := preprocess.model_dump(exclude_defaults=True):
-        text += f"\n[preprocess]\n{toml_lines(settings)}"
-    refusal = engine_of(SHIPPED_RUNTIMES["builtin"]).refusal
-    if lacking := sorted({x.op for x in model.layers if refusal(model, x) is not None}):
-        advice.append(
-            f"The builtin runtime cannot run its {some_of(lacking)}: "
-            "use --runtime tflm, or --board host."
-        )
-    return {f"suites/{name}/{FILE_NAME}": (text + _LIMITS).encode()}, advice
 
 
 def write_missing(root: Path, files: Mapping[str, bytes]) -> Iterator[str]:

@@ -48,12 +48,13 @@ def test_inspect_reads_a_c_array_and_counts_macs(project, model):
     assert (found["bytes"], found["fits"]) == (model.stat().st_size, True)
 
 
-def test_inspect_says_which_layer_a_runtime_lacks(project, assets):
-    lstm = assets / "models/mnist_lstm_int8.tflite"
-    outcome = project.hil("inspect", lstm, "--runtime", "builtin")
-    [line, *_] = [line for line in outcome.stdout.splitlines() if "LSTM" in line]
-    assert (outcome.status, line.split()[-1]) == (1, "no")
-    assert project.hil("inspect", lstm, "--board", "host").status == 0
+def test_inspect_says_of_each_layer_whether_builtin_runs_it_and_whether_tflm_does(project, assets):
+    front_end = assets / "models/audio_preprocessor_int8.tflite"
+    outcome = project.hil("inspect", front_end, "--runtime", "builtin")
+    [line] = [line for line in outcome.stdout.splitlines() if line.split()[1:2] == ["SignalRfft"]]
+    assert (outcome.status, line.split()[-2:]) == (1, ["no", "yes"])
+    assert outcome.stdout.endswith("Use --runtime tflm for this one.\n")
+    assert project.hil("inspect", front_end, "--board", "host").status == 0
 
 
 def test_arena_finds_the_edge_by_trying(project, model):

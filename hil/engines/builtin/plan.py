@@ -78,12 +78,7 @@ def _lower_layers(model: Model) -> list[Step]:
             refused.setdefault(f"{layer.op} {error}".strip(), []).append(str(layer.index))
     if refused:
         listing = ", ".join(f"{what} (layer {some_of(at, 3)})" for what, at in refused.items())
-        advice = (
-            "SHAPE usually comes from a free batch size: convert with a batch size of 1."
-            if "SHAPE" in refused
-            else "It runs int8 models; use --runtime tflm for this one."
-        )
-        raise SubjectError(f"the builtin runtime has no {listing}. {advice}")
+        raise SubjectError(f"the builtin runtime has no {listing}.")
     return steps
 
 

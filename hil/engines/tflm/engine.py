@@ -13,6 +13,7 @@ from hil.engines.tflm.sources import model_sources
 from hil.errors import InputError
 from hil.images.builders.table import builder_of
 from hil.images.part import Part
+from hil.models.exporting import unusable_form
 from hil.models.model import Layer, Model
 from hil.schema import Schema
 from hil.targets.board import Board
@@ -34,7 +35,7 @@ class Tflm:
         return runtime.toolchain
 
     def refusal(self, model: Model, layer: Layer) -> str | None:
-        return None if layer.op in METHODS else ""
+        return unusable_form(layer) if layer.op in METHODS else ""
 
     def part(self, model: Model, target: Target) -> Part:
         settings = target.runtime.settings(TflmSettings)

@@ -1,0 +1,146 @@
+"""Writes the benchmark.toml of a user's model, with each guess spelt out as a key to edit."""
+
+import contextlib
+import os
+import shlex
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hil.config.benchmark import ASSET_PREFIX, FILE_NAME, Benchmark, definition_file
+from hil.config.job import Job
+from hil.config.project import Project
+from hil.data import layouts
+from hil.data.dataset import Dataset, load_dataset
+from hil.engines.table import trial
+from hil.errors import InputError, SetUpError, SubjectError
+from hil.farm.pool import Farm
+from hil.measure.flow import measure
+from hil.models.model import Model
+from hil.models.table import load_model
+from hil.system.files import toml_lines
+from hil.system.paths import asset_folder
+from hil.targets.target import Target
+from hil.text import counted, some_of
+from hil.tools.inspection import fit
+from hil.tools.wake_word import as_stream, guess_wake_word, read_manifest
+
+_LIMITS = """\
+# [tolerance]
+# latency = "0.5%"
+
+# [budget]
+# arena_bytes = 100_000
+# accuracy = "90%"
+"""
+_USUAL_SAMPLES = 500
+_CHECKED_SAMPLES = 20
+
+
+_NO_MISTAKES = {"scores.misses": 0, "scores.false_alarms_an_hour": 0}
+
+
+def model_suite(
+    project: Project, target: Target, name: str | None, given: Benchmark
+) -> tuple[dict[str, bytes], list[str]]:
+    """Return a benchmark that refers to the model and the data where they are, and advice.
+
+    Raises SubjectError if the target is known not to run the model.
+    """
+    name = name or given.name
+    folder = project.root / "suites" / name
+    if Path(name).name != name or name.startswith(".") or definition_file(folder).exists():
+        raise InputError(f"{folder}: it is there already, or is no name. Choose another --name.")
+    benchmark, model = _recognised(given)
+    fits, verdict = fit(model, target)
+    if fits is not False and (failure := trial(model, target.runtime.engine)):
+        fits, verdict = False, f"its reference fails, so no output could be checked: {failure}."
+    if fits is False:
+        raise SubjectError(f"{name} on {target.label} ({target.runtime.name}): {verdict}")
+
+    definition = benchmark.definition
+    if definition.data and not benchmark.resolve(definition.data.path).exists():
+        raise InputError(f"{benchmark.resolve(definition.data.path)}: no such file or folder.")
+    dataset = load_dataset(benchmark, model)
+    dataset.subset(_CHECKED_SAMPLES).spooled()
+    tables, advice = _tables(benchmark, model, dataset, folder)
+    text = toml_lines({"model": _reference(benchmark.model_path, folder)})
+    if (count := len(dataset.samples)) > _USUAL_SAMPLES:
+        text += f"samples = {_USUAL_SAMPLES}  # of {count:,}\n"
+    text += "".join(f"\n[{key}]\n{toml_lines(table)}" for key, table in tables.items() if table)
+    limits = _LIMITS
+    if dataset.kind == "stream":
+        limits, remarks = _stream_budget(project, benchmark)
+        advice += remarks
+    if verdict.startswith("cannot tell"):
+        advice.append(verdict)
+    return {f"suites/{name}/{FILE_NAME}": f"{text}\n{limits}".encode()}, advice
+
+
+def _recognised(benchmark: Benchmark) -> tuple[Benchmark, Model]:
+    path, data = benchmark.model_path, benchmark.definition.data
+    wake_word = read_manifest(path) if path.suffix.lower() == ".json" else None
+    model = load_model(wake_word.model if wake_word else path)
+    folder = benchmark.resolve(data.path) if data else None
+    has_sound = folder is None or any(
+        f.suffix.lower() == ".wav" for f in (folder, *folder.rglob("*"))
+    )
+    if not (
+        wake_word := wake_word or (guess_wake_word(model, data, folder) if has_sound else None)
+    ):
+        return benchmark, model
+    benchmark = replace(benchmark, definition=benchmark.definition.changed(model=str(model.path)))
+    return as_stream(benchmark, model, wake_word), model
+
+
+def _reference(path: Path, folder: Path) -> str:
+    """Write a path as benchmark.toml has it: in the asset folder, or relative to the file."""
+    path, assets = path.resolve(), asset_folder().resolve()
+    if path.is_relative_to(assets):
+        return f"{ASSET_PREFIX}{path.relative_to(assets).as_posix()}"
+    return os.path.relpath(path, folder)
+
+
+def _tables(
+    benchmark: Benchmark, model: Model, dataset: Dataset, folder: Path
+) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    definition = benchmark.definition
+    tables = {
+        "data": definition.data.model_dump(exclude_defaults=True) if definition.data else {},
+        "preprocess": definition.preprocess.model_dump(exclude_defaults=True),
+        "score": definition.score.model_dump(exclude_unset=True),
+    }
+    if definition.data is None:
+        return tables, [
+            "No --data: outputs are checked on seeded inputs, and there is no accuracy."
+        ]
+    data, guessed = tables["data"], dataset.preprocessor.settings if dataset.preprocessor else {}
+    if dataset.kind != "stream":
+        data |= layouts.guesses(benchmark, definition.data, model) | data
+    for key in data.keys() & {"path", "labels"}:
+        data[key] = _reference(benchmark.resolve(data[key]), folder)
+    count = counted(len(dataset.samples), "recording" if dataset.has_recordings else "sample")
+    advice = [f"{count}, scored as {dataset.kind or 'nothing: no labels'}"]
+    if dataset.classes:
+        data["classes"] = dataset.classes
+        advice.append(f"classes, in the model's order: {some_of(dataset.classes, 20)}")
+    if not definition.preprocess.micro_frontend:
+        if new := [key for key in guessed if key not in tables["preprocess"]]:
+            advice.append(f"guessed under [preprocess], and to be as in training: {some_of(new)}")
+        tables["preprocess"] |= guessed
+        tables["preprocess.mfcc"] = tables["preprocess"].pop("mfcc", {})
+    tables["score"] |= {"kind": dataset.kind} if dataset.kind else {}
+    preview = shlex.join(["hil", "preview", os.path.relpath(folder)])
+    return tables, [*advice, f"To see what the model sees: {preview}"]
+
+
+def _stream_budget(project: Project, benchmark: Benchmark) -> tuple[str, list[str]]:
+    """Allow no miss and no false alarm, unless the model is found to have some already."""
+    budget = f"[budget]\n{toml_lines(_NO_MISTAKES)}"
+    with contextlib.suppress(SetUpError), Farm() as farm:
+        stream = measure(farm, Job(benchmark, project.target("host"))).measurement.stream
+        if stream and (stream.missed or stream.false_alarms):
+            remark = f"On the host it {stream}, so the budget is left for you to set."
+            return textwrap.indent(budget, "# "), [remark]
+    return budget, []
