@@ -46,8 +46,11 @@ def _suites(
     for benchmark in benchmarks:
         try:
             suite, advice = model_suite(project, target, name, benchmark)
-        except SubjectError as error:
-            print(printable(f"hil: no suite is written for {error}"), file=sys.stderr)
+        except (SubjectError, InputError) as error:
+            if isinstance(error, InputError) and len(benchmarks) == 1:
+                raise
+            said = f"hil: no suite is written for {benchmark.name}: {error}"
+            print(printable(said), file=sys.stderr)
             continue
         files |= suite
         prefix = f"{benchmark.name}: " * (len(benchmarks) > 1)

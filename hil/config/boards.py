@@ -50,6 +50,9 @@ def load_board(name: str, roots: Sequence[Path]) -> Board:
         folder = _find(str(wanted), roots, folders)
         own = read_toml(folder / "board.toml")
         wanted = own.pop("extends", None)
+        if "arch" in own:
+            # A project's copy of the extended board may not suit another architecture.
+            roots = roots[roots.index(folder.parent) :]
         settings = _merged(own, settings)
         folders.insert(0, folder)
     return BoardFile.parse(

@@ -59,7 +59,7 @@ class Sample:
             content = (values.astype(float) if values.dtype.kind in "biuf" else values).tobytes()
         label = None if self.target is None else _single(self.target)
         text = repr(label.tolist()) if isinstance(label, np.ndarray) else label_text(label or 0.0)
-        context = digest(repr(list(self.recording.events if self.recording else ())).encode())
+        context = digest(repr(list(self.recording.events) if self.recording else ()).encode())
         return replace(
             self, id=digest(content, folded(text + context).encode(errors="replace"), length=12)
         )

@@ -17,6 +17,7 @@ from hil.errors import InputError
 from hil.models.model import Array
 from hil.text import folded, some_of
 
+_INDEX_HEADINGS = ("", "id", "index", "unnamed 0")
 LONGEST_CLIP = 15.0
 """A longer recording in a keyword's folder cannot be taken for one utterance, in seconds."""
 
@@ -64,7 +65,7 @@ def find_recordings(path: Path, labels: Path | None, data: Data) -> list[Recordi
     if not path.is_dir():
         if not (labels := labels or _labels_beside(path)):
             raise InputError(f"{path}: a recording needs `labels`, with the times of its words.")
-        return [Recording(path.name, path, _events(labels, read_rows(labels), data))]
+        return [Recording(path.name, path, _events(labels, _rows(labels), data))]
     files = files_below(path, {".wav"})
     listed = _rows_by_file(labels, files) if labels else {}
     words = [word_of(name) for name in data.classes]
@@ -76,8 +77,8 @@ def find_recordings(path: Path, labels: Path | None, data: Data) -> list[Recordi
         word = next((words.index(w) for w in folders[1:] or folders if w in words), None)
         if labels and name in listed:
             recordings.append(Recording(name, file, _events(labels, listed[name], data)))
-        elif beside := _labels_beside(file):
-            recordings.append(Recording(name, file, _events(beside, read_rows(beside), data)))
+        elif (beside := _labels_beside(file)) and _has_times(beside):
+            recordings.append(Recording(name, file, _events(beside, _rows(beside), data)))
         elif word is not None:
             recordings.append(Recording(name, file, (Event(0, word),), is_clip=True))
         else:
@@ -102,11 +103,24 @@ def _labels_beside(path: Path) -> Path | None:
     return next(filter(Path.is_file, candidates), None)
 
 
+def _has_times(path: Path) -> bool:
+    """Tell labels from a transcript, which says what is said in a clip but not when."""
+    return any(char.isdigit() for row in read_rows(path) for cell in row.cells for char in cell)
+
+
+def _rows(path: Path) -> list[Row]:
+    """Read a table without pandas' index, and without the frequencies that Audacity adds."""
+    rows = [row for row in read_rows(path) if row.cells[0] != "\\"]
+    is_header = bool(rows) and all(number(cell) is None for cell in rows[0].cells)
+    has_index = is_header and tables.heading(rows[0].cells[0]) in _INDEX_HEADINGS
+    return [Row(row.line, row.cells[has_index:]) for row in rows]
+
+
 def _rows_by_file(labels: Path, files: Sequence[str]) -> dict[str, list[Row]]:
     """Sort the rows of one table for many recordings by the file that each names."""
     candidates = file_finder(files)
     found: dict[str, list[Row]] = defaultdict(list)
-    for row in read_rows(labels):
+    for row in _rows(labels):
         named = [cell for cell in row.cells if cell.lower().endswith(".wav")]
         if not named and not found and all(number(cell) is None for cell in row.cells):
             continue
@@ -127,7 +141,8 @@ def _events(path: Path, rows: Iterable[Row], data: Data) -> tuple[Event, ...]:
         cells = [cell for cell in row.cells if cell]
         times = [value for value in map(number, cells) if value is not None]
         words = [cell for cell in cells if number(cell) is None]
-        if not (times or events):
+        is_heading = not times and all(word_of(word) not in spellings for word in words)
+        if is_heading and not events:
             continue
         place = f"{path}, line {row.line}"
         if len(words) != 1 or len(times) not in (1, 2) or times[0] < 0:

@@ -24,6 +24,8 @@ def written_sources(target: Target) -> Sources:
     sources: Sources = {}
     shared = "harness", "harness/include/hil", "arch", f"runtime/{target.runtime.engine}"
     for part in (*builder_of(target.runtime).firmware_folders(target.board), *shared):
+        if not (firmware / part).is_dir():
+            raise InputError(f"{firmware}: it has no {part}/. Copy that from hil's own firmware.")
         sources |= _read(firmware / part, f"firmware/{part}".rstrip("/"))
     for folder in target.board.folders:
         sources |= _read(folder, "board")

@@ -16,12 +16,14 @@ class ProgressLine:
     """A `Progress`. Only a build or a wait is shown before the interval has passed."""
 
     def __init__(self, title: str, file: IO[str], is_terminal: bool) -> None:
-        self._title, self._file, self._is_terminal = title, file, is_terminal
+        console = Console(file=file, force_terminal=is_terminal)
+        self._title, self._file = title, file
+        self._is_terminal = is_terminal and not console.is_dumb_terminal
         self._last, self._stage = time.monotonic(), ""
         self._bar = rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(),
-            console=Console(file=file, force_terminal=is_terminal),
+            console=console,
             auto_refresh=False,
             transient=True,
             redirect_stdout=False,

@@ -24,7 +24,7 @@ from hil.system.paths import asset_folder
 from hil.targets.target import Target
 from hil.text import counted, some_of
 from hil.tools.inspection import fit
-from hil.tools.wake_word import as_stream, guess_wake_word, read_manifest
+from hil.tools.wake_word import WakeWord, as_stream, guess_wake_word, read_manifest
 
 _LIMITS = """\
 # [tolerance]
@@ -52,12 +52,12 @@ def model_suite(
     folder = project.root / "suites" / name
     if Path(name).name != name or name.startswith(".") or definition_file(folder).exists():
         raise InputError(f"{folder}: it is there already, or is no name. Choose another --name.")
-    benchmark, model = _recognised(given)
+    benchmark, model, wake_word = _recognised(given)
     fits, verdict = fit(model, target)
     if fits is not False and (failure := trial(model, target.runtime.engine)):
         fits, verdict = False, f"its reference fails, so no output could be checked: {failure}."
     if fits is False:
-        raise SubjectError(f"{name} on {target.label} ({target.runtime.name}): {verdict}")
+        raise SubjectError(f"on {target.label} ({target.runtime.name}), {verdict}")
 
     definition = benchmark.definition
     if definition.data and not benchmark.resolve(definition.data.path).exists():
@@ -73,12 +73,15 @@ def model_suite(
     if dataset.kind == "stream":
         limits, remarks = _stream_budget(project, benchmark)
         advice += remarks
+    elif wake_word:
+        data = toml_lines({"path": "clips", "classes": [wake_word.word]})
+        limits = textwrap.indent(f"[data]\n{data}\n[budget]\n{toml_lines(_NO_MISTAKES)}", "# ")
     if verdict.startswith("cannot tell"):
         advice.append(verdict)
     return {f"suites/{name}/{FILE_NAME}": f"{text}\n{limits}".encode()}, advice
 
 
-def _recognised(benchmark: Benchmark) -> tuple[Benchmark, Model]:
+def _recognised(benchmark: Benchmark) -> tuple[Benchmark, Model, WakeWord | None]:
     path, data = benchmark.model_path, benchmark.definition.data
     wake_word = read_manifest(path) if path.suffix.lower() == ".json" else None
     model = load_model(wake_word.model if wake_word else path)
@@ -89,9 +92,9 @@ def _recognised(benchmark: Benchmark) -> tuple[Benchmark, Model]:
     if not (
         wake_word := wake_word or (guess_wake_word(model, data, folder) if has_sound else None)
     ):
-        return benchmark, model
+        return benchmark, model, None
     benchmark = replace(benchmark, definition=benchmark.definition.changed(model=str(model.path)))
-    return as_stream(benchmark, model, wake_word), model
+    return as_stream(benchmark, model, wake_word), model, wake_word
 
 
 def _reference(path: Path, folder: Path) -> str:

@@ -128,14 +128,24 @@ def mixed(nabu, assets):
     [
         ("hall.wav,2.5,okay_nabu\nkitchen.wav,2.5,okay_nabu", "", (3, 0, 0)),
         ("Said\nfile;time;word\n\nKitchen.wav;2,5;Okay Nabu", "2.5\t3.4\tokay_nabu", (3, 0, 0)),
+        (",file,time,word\n0,hall.wav,2.5,okay_nabu\n1,kitchen.wav,2.5,okay_nabu", "", (3, 0, 0)),
+        ("kitchen.wav,2.5,okay_nabu", "2.5\t3.4\tokay_nabu\n\\\t100.0\t4000.0", (3, 0, 0)),
         ("hall.wav,0,okay_nabu", "", (2, 1, 2)),
     ],
 )
 def test_clips_and_long_recordings_are_scored_together(mixed, table, beside, expected):
     mixed.write("suites/nabu/said.csv", table)
+    mixed.write("suites/nabu/audio/Okay Nabu/2.txt", "okay nabu")
     if beside:
         mixed.write("suites/nabu/audio/hall.txt", beside)
     assert counts(run_benchmark(mixed.root / "suites/nabu", "host")) == expected
+
+
+@pytest.mark.parametrize("row", ["hall.wav,okay_nabu", "hall.wav,0:02,okay_nabu"])
+def test_a_word_whose_time_cannot_be_read_is_never_dropped(mixed, row):
+    mixed.write("suites/nabu/said.csv", f"file,time,word\n{row}")
+    failure = run_benchmark(mixed.root / "suites/nabu", "host").failure
+    assert "said.csv, line 2: expected seconds and a word" in failure.message
 
 
 @pytest.mark.parametrize(

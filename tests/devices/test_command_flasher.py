@@ -9,6 +9,7 @@ from hil import InputError
 from hil.config.benchmark import load_benchmark
 from hil.config.job import Job
 from hil.config.project import Project
+from hil.devices.flashers.table import flasher_for
 from hil.farm.pool import Farm
 from hil.measure.flow import evaluate
 from support.running import small_graph
@@ -87,3 +88,12 @@ def test_a_mistake_in_the_commands_is_named(project, commands, message):
     write_board(project, "nucleo-f429zi", **commands)
     with pytest.raises(InputError, match=message):
         Project.find(project.root).board("mine")
+
+
+def test_a_file_in_the_folder_of_an_extended_board_is_found(project):
+    write_board(project, "nucleo-f429zi", flash=["{folder}/flash.sh", "{elf}"])
+    project.write("boards/mine/flash.sh", "#!/bin/sh")
+    (project.root / "boards/mine/flash.sh").chmod(0o755)
+    project.write("boards/child/board.toml", 'extends = "mine"')
+    [check] = flasher_for(Project.find(project.root).target("child")).checks().values()
+    assert check() == str(project.root / "boards/mine/flash.sh")

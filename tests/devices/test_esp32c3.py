@@ -80,3 +80,9 @@ def test_a_fault_is_turned_into_its_function_and_line(planted, project, code, fa
 def test_a_runtime_that_is_named_for_gcc_is_not_quietly_built_by_clang():
     with pytest.raises(InputError, match="esp32c3 cannot use the runtime builtin-gcc"):
         Project.find(SHIPPED).target("esp32c3", "builtin-gcc")
+
+
+def test_a_projects_own_esp32s3_does_not_reach_into_the_esp32c3(project):
+    project.write("boards/esp32s3/board.toml", 'extends = "esp32s3"\nbaud = 9600')
+    found = Project.find(project.root)
+    assert (found.board("esp32s3").baud, found.board("esp32c3").baud) == (9600, 921_600)

@@ -96,9 +96,18 @@ class CommandFlasher:
     def examine(self, address: Address) -> str:
         return ""
 
+    def _with_folder(self, word: str) -> str:
+        """Fill {folder} in with that of the nearest board that has the file which follows it."""
+        board = self._target.board
+
+        def place(match: re.Match[str]) -> str:
+            return str(board.file(match[1] or ".") or board.folders[-1] / match[1])
+
+        return re.sub(r"(?i)\{folder\}/?([\w./-]*)", place, word)
+
     def _program(self, name: str) -> str:
         """Find a program in the project, on PATH, or beside hil's Python."""
-        name = _PLACEHOLDER.sub(lambda match: str(self._target.board.folders[-1]), name)
+        name = self._with_folder(name)
         name = str(self._target.root / Path(name).expanduser()) if "/" in name else name
         if found := shutil.which(name) or shutil.which(name, path=Path(sys.executable).parent):
             return found
@@ -107,10 +116,10 @@ class CommandFlasher:
     def _run(self, key: str, address: Address, values: dict[str, str], size: int = 0) -> None:
         board, (program, *words) = self._target.board, getattr(self._commands, key)
         values |= {"probe": address.probe or "", "port": address.url, "baud": str(board.baud)}
-        values["folder"] = str(board.folders[-1])
         if self._commands.needs_probe and not address.probe:
             raise SetUpError(f"{address.url} has no probe. Give its `probe`, or --hil-probe.")
-        arguments = [_PLACEHOLDER.sub(lambda m: values[m[1].lower()], word) for word in words]
+        filled = partial(_PLACEHOLDER.sub, lambda match: values.get(match[1].lower(), match[0]))
+        arguments = [self._with_folder(filled(word)) for word in words]
         name = f"the {key} command ({Path(program).name})"
         result = process.run(
             [self._program(program), *arguments],
