@@ -31,7 +31,15 @@ def discover(project: Project, ports: Sequence[UsbPort], board: str | None = Non
     before = read_text(path) if path.exists() else ""
     text, names, said = before, set(devices), []
     for port in consoles(ports):
-        kinds = [kind.name for kind in boards if port.usb_id in kind.usb]
+        fitting = [kind for kind in boards if port.usb_id in kind.usb]
+        # Another chip that has only inherited a board's USB ids is taken only when it is asked for.
+        heirs = [
+            x.name
+            for x in fitting
+            for y in fitting
+            if x.arch != y.arch and y.folders[-1] in x.folders
+        ]
+        kinds = [kind.name for kind in fitting if kind.name not in heirs]
         if not kinds or any(fits(port, device) for device in devices.values()):
             continue
         name = next(n for at in itertools.count(1) if (n := f"{kinds[0]}-{at}") not in names)
@@ -40,7 +48,8 @@ def discover(project: Project, ports: Sequence[UsbPort], board: str | None = Non
         table = f"[devices.{name}]\n{toml_lines(fields)}"
         if len(kinds) == 1:
             text += f"\n{table}"
-            said.append(f"added {name}: {port}")
+            doubt = f". If it is an {' or '.join(heirs)}, edit its `board`" * bool(heirs)
+            said.append(f"added {name}: {port}{doubt}")
             continue
         said.append(f"{port} could be {' or '.join(kinds)}. Add --board, or edit {path.name}")
         table = "".join(f"# {line}" for line in table.splitlines(keepends=True))

@@ -123,7 +123,7 @@ def test_a_noisy_link_gives_the_outputs_of_a_clean_one(seed, tmp_path):
     for size in (100, 1, 30):
         layers.transpose(graph, graph.input([size]))
     path, target = graph.save(tmp_path / "echo.tflite"), Project.find().target()
-    with NoisySerialOnly(target.board.qemu, seed) as device:
+    with NoisySerialOnly(target.board, seed) as device:
         harness = boot(device, build_image(load_model(path), target))
         seeded = [seeded_input(harness.image.model, sample) for sample in range(60)]
         for content in (b"\0" * 131, b"\xff" * 131, *seeded):

@@ -27,7 +27,7 @@ def test_hold(device):
 """
 TRACE = """
 import os, time
-from hil.device.qemu import QemuDevice
+from hil.devices.emulators.qemu import QemuDevice
 
 load = QemuDevice.load
 

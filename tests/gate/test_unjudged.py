@@ -208,6 +208,6 @@ def test_the_shipped_suites_are_green_and_list_just_what_they_cannot_judge(
 def test_a_script_behind_a_figure_exits_with_one_when_it_misses_its_goal():
     def status(figure):
         code = f"import goals; goals.run(lambda: goals.at_most('x', {figure}, 1))"
-        return subprocess.run([sys.executable, "-c", code], cwd=SHIPPED / "benchmarks").returncode
+        return subprocess.run([sys.executable, "-c", code], cwd=SHIPPED / "figures").returncode
 
     assert [status(1), status(2), status("float('nan')")] == [0, 1, 1]
