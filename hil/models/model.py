@@ -107,6 +107,14 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
+class Subgraph:
+    tensors: tuple[Tensor, ...]
+    layers: tuple[Layer, ...]
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     path: Path
     content: bytes
@@ -115,12 +123,12 @@ class Model:
     layers: tuple[Layer, ...]
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
-    subgraphs: tuple[tuple[Layer, ...], ...] = ()
+    subgraphs: tuple[Subgraph, ...] = ()
     """The subgraphs after the first, which layers such as WHILE and CALL_ONCE run."""
 
     @property
     def inner_layers(self) -> tuple[Layer, ...]:
-        return sum(self.subgraphs, ())
+        return tuple(layer for subgraph in self.subgraphs for layer in subgraph.layers)
 
     @functools.cached_property
     def digest(self) -> str:

@@ -9,7 +9,7 @@ import tflite
 from flatbuffers.number_types import Int32Flags
 
 from hil.errors import InputError
-from hil.models.model import Array, Layer, Model, Tensor
+from hil.models.model import Array, Layer, Model, Subgraph, Tensor
 from hil.system.files import read_bytes
 
 MAX_MODEL_BYTES = 64 << 20
@@ -42,20 +42,21 @@ def parse_tflite(path: Path, content: bytes) -> Model:
 
 def _read(path: Path, content: bytes) -> Model:
     root = tflite.Model.GetRootAs(content, 0)
-    graph = root.Subgraphs(0)
-    tensors, layers = _subgraph(root, graph)
-    inner = [_subgraph(root, root.Subgraphs(at))[1] for at in range(1, root.SubgraphsLength())]
-    inputs = tuple(tensors[index] for index in _vector(graph.InputsAsNumpy()))
-    outputs = tuple(tensors[index] for index in _vector(graph.OutputsAsNumpy()))
-    if not (layers and inputs and outputs):
+    main, *inner = (_subgraph(root, root.Subgraphs(at)) for at in range(root.SubgraphsLength()))
+    if not (main.layers and main.inputs and main.outputs):
         raise InputError(f"{path}: the model needs an input, a layer and an output.")
-    return Model(path, content, tensors, layers, inputs, outputs, tuple(inner))
+    return Model(path, content, main.tensors, main.layers, main.inputs, main.outputs, tuple(inner))
 
 
-def _subgraph(root: Any, graph: Any) -> tuple[tuple[Tensor, ...], tuple[Layer, ...]]:
+def _subgraph(root: Any, graph: Any) -> Subgraph:
     tensors = tuple(_tensor(root, graph.Tensors(i)) for i in range(graph.TensorsLength()))
     count = graph.OperatorsLength()
-    return tensors, tuple(_layer(root, at, graph.Operators(at), tensors) for at in range(count))
+    return Subgraph(
+        tensors=tensors,
+        layers=tuple(_layer(root, at, graph.Operators(at), tensors) for at in range(count)),
+        inputs=tuple(tensors[index] for index in _vector(graph.InputsAsNumpy())),
+        outputs=tuple(tensors[index] for index in _vector(graph.OutputsAsNumpy())),
+    )
 
 
 def _vector(values: Array | int) -> Array:

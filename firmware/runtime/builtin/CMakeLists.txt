@@ -9,3 +9,8 @@ else()
   target_include_directories(hil_runtime PUBLIC .)
   target_link_libraries(hil_runtime PUBLIC hil_harness)
 endif()
+
+# A fused multiply-add rounds once where the reference rounds twice, and only some cores have one.
+if(NOT CMAKE_BUILD_EARLY_EXPANSION)
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+endif()

@@ -60,3 +60,22 @@ HIL_INLINE void store(void *data, hil_integer type, int32_t index, int32_t value
     ((uint8_t *)data)[index] = (uint8_t)value;
   }
 }
+
+// For a sum of 64 bits, the multiplier is rounded to 16 so that their product fits.
+static inline int32_t rescale_wide(int64_t x, hil_scale scale) {
+  int32_t multiplier = clamp(((scale.multiplier >> 15) + 1) >> 1, 0, INT16_MAX);
+  return (int32_t)(((x * multiplier >> (14 - scale.shift)) + 1) >> 1);
+}
+
+// The softmax's reciprocal, for other kernels.
+int32_t hil_reciprocal_of_one_plus(int32_t x);
+
+// A NaN passes through.
+HIL_INLINE float bound(float x, hil_bounds bounds) {
+  return x < bounds.min ? bounds.min : x > bounds.max ? bounds.max : x;
+}
+
+static inline float float_dot(float sum, const float *a, const float *b, int32_t count) {
+  for (int32_t at = 0; at < count; at++) sum += a[at] * b[at];
+  return sum;
+}

@@ -42,3 +42,23 @@ void hil_dequantize(const void *parameters, uint8_t *arena) {
     output[at] = convert->step * (float)value;
   }
 }
+
+void hil_cast(const void *parameters, uint8_t *arena) {
+  const hil_convert *cast = parameters;
+  const void *input = hil_at(arena, cast->input);
+  void *output = hil_at(arena, cast->output);
+  for (int32_t at = 0; at < cast->count; at++) {
+    store(output, cast->output_type, at, load(input, cast->input_type, at));
+  }
+}
+
+// C leaves a float that does not fit undefined. This gives what the reference does on x86.
+void hil_truncate(const void *parameters, uint8_t *arena) {
+  const hil_convert *cast = parameters;
+  const float *input = hil_at(arena, cast->input);
+  void *output = hil_at(arena, cast->output);
+  for (int32_t at = 0; at < cast->count; at++) {
+    bool fits = input[at] > -0x1p31f && input[at] < 0x1p31f;
+    store(output, cast->output_type, at, fits ? (int32_t)input[at] : INT32_MIN);
+  }
+}

@@ -1,4 +1,4 @@
-// PAD, CONCATENATION and TRANSPOSE. RESHAPE has no pieces: its output is its input's memory.
+// Every operator that only moves values. RESHAPE has no pieces: its output is its input's memory.
 #include "indexing.h"
 
 void hil_rearrange(const void *parameters, uint8_t *arena) {

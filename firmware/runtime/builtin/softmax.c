@@ -7,7 +7,7 @@
 #define Q2_32_OVER_17 1010580540
 
 // 1 / (1 + x) in Q0.31 for x in [0, 1), by three Newton-Raphson steps in Q2.29.
-static int32_t reciprocal_of_one_plus(int32_t x) {
+HIL_INLINE int32_t reciprocal_of_one_plus(int32_t x) {
   int32_t half = (int32_t)(((uint32_t)x + (1u << 31)) >> 1);
   int32_t estimate = Q2_48_OVER_17 + high_product(half, -Q2_32_OVER_17);
   for (int step = 0; step < 3; step++) {
@@ -15,6 +15,8 @@ static int32_t reciprocal_of_one_plus(int32_t x) {
   }
   return estimate >= 1 << 30 ? INT32_MAX : 2 * estimate;
 }
+
+int32_t hil_reciprocal_of_one_plus(int32_t x) { return reciprocal_of_one_plus(x); }
 
 void hil_softmax(const void *parameters, uint8_t *arena) {
   const hil_normalise *softmax = parameters;

@@ -39,3 +39,23 @@ void hil_svdf(const void *parameters, uint8_t *arena) {
     run(svdf, arena, HIL_INT8, INT8_MAX);
   }
 }
+
+void hil_svdf_float(const void *parameters, uint8_t *arena) {
+  const hil_float_recurrent *svdf = parameters;
+  const float *input = hil_at(arena, svdf->input), *biases = hil_at(arena, svdf->biases);
+  float *state = hil_at(arena, svdf->state), *output = hil_at(arena, svdf->output);
+  for (int32_t batch = 0; batch < svdf->batches; batch++, input += svdf->depth) {
+    const float *features = hil_at(arena, svdf->feature_weights);
+    const float *times = hil_at(arena, svdf->time_weights);
+    for (int32_t unit = 0; unit < svdf->units; unit++) {
+      float sum = biases[unit];
+      for (int32_t filter = 0; filter < svdf->rank; filter++) {
+        for (int32_t age = 1; age < svdf->memory; age++) state[age - 1] = state[age];
+        state[svdf->memory - 1] = float_dot(0, features, input, svdf->depth);
+        sum += float_dot(0, times, state, svdf->memory);
+        features += svdf->depth, times += svdf->memory, state += svdf->memory;
+      }
+      *output++ = bound(sum, svdf->bounds);
+    }
+  }
+}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hil.engines.builtin.loop import unrolled
 from hil.models.model import Model, Tensor
 
 ALIGNMENT = 4
@@ -24,12 +25,13 @@ def _aligned(size: int) -> int:
 def plan_arena(model: Model) -> Arena:
     """Place the state first, and then the rest from the largest down, each in the lowest gap."""
     aliases: dict[Tensor, Tensor] = {}
-    for layer in model.layers:
+    layers = list(unrolled(model.layers))
+    for layer in layers:
         if layer.op in RESHAPES and (source := layer.inputs[0]):
             aliases[layer.outputs[0]] = aliases.get(source, source)
 
     lives: dict[Tensor, range] = {}
-    steps = [model.inputs, *(layer.activations for layer in model.layers), model.outputs]
+    steps = [model.inputs, *(layer.activations for layer in layers), model.outputs]
     for step, tensors in enumerate(steps):
         for tensor in (aliases.get(tensor, tensor) for tensor in tensors):
             if not tensor.data:

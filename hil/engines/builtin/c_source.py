@@ -8,7 +8,7 @@ import numpy as np
 from hil.engines.builtin.arena import Arena
 from hil.models.model import Tensor
 
-_C_TYPES = {"int8": "int8_t", "uint8": "uint8_t", "int16": "int16_t", "int32": "int32_t"}
+_NOT_FINITE = {"nan": '__builtin_nanf("")', "inf": "__builtin_inff()", "-inf": "-__builtin_inff()"}
 ARENA = "{0, 0}"
 """A hil_ref to the start of the arena."""
 
@@ -48,7 +48,8 @@ class CSource:
 
     def _array(self, c_type: str, items: str) -> str:
         name = f"model_data{len(self._lines)}"
-        self._lines.append(f"static const _Alignas(4) {c_type} {name}[] = {{{items}}};")
+        alignment = 8 if c_type == "int64_t" else 4
+        self._lines.append(f"static const _Alignas({alignment}) {c_type} {name}[] = {{{items}}};")
         return name
 
     def _offset(self, place: Place) -> int:
@@ -74,7 +75,7 @@ class CSource:
                 return str(self._offset(place))
             case np.ndarray():
                 items = ",".join(map(str, value.ravel().tolist()))
-                return self._array(_C_TYPES[value.dtype.name], items)
+                return self._array(f"{value.dtype.name}_t", items)
             case Table(c_type, rows):
                 return self._array(c_type, ",\n".join(map(self._value, rows))) if rows else "0"
             case Mapping():
@@ -84,6 +85,8 @@ class CSource:
                 return f"{{{', '.join(map(self._value, value))}}}"
             case str():
                 return value
+            case np.floating() if not np.isfinite(value):
+                return _NOT_FINITE[str(value)]
             case np.floating():
                 return f"{float(value).hex()}f"
             case _:

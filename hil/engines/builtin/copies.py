@@ -5,6 +5,7 @@ The same views give a kernel its strides, and fold a layer whose inputs are cons
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,8 @@ def _indices(layer: Layer, position: int) -> list[int]:
 
 
 def _part(array: Array, parts: Sequence[slice]) -> Array:
-    return array[(*parts, ...)]
+    index: tuple[Any, ...] = (*parts, ...)
+    return array[index]
 
 
 def _along(array: Array, axis: int, start: int, size: int) -> Array:
@@ -43,7 +45,7 @@ def _transpose(layer: Layer, view: View) -> Copies:
 
 
 def _reverse(layer: Layer, view: View) -> Copies:
-    yield np.flip(view(layer.inputs[0]), _indices(layer, 1)), view(layer.outputs[0])
+    yield np.flip(view(layer.inputs[0]), tuple(_indices(layer, 1))), view(layer.outputs[0])
 
 
 def _broadcast(layer: Layer, view: View) -> Copies:
@@ -151,6 +153,7 @@ COPIES: dict[str, Callable[[Layer, View], Copies]] = {
     "ASSIGN_VARIABLE": _assign,
     "BATCH_TO_SPACE_ND": _batch_and_space,
     "BROADCAST_TO": _broadcast,
+    "CAST": _same,
     "CONCATENATION": _join,
     "DEPTH_TO_SPACE": _depth_and_space,
     "EXPAND_DIMS": _same,

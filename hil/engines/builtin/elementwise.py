@@ -1,12 +1,11 @@
-"""Operators that compute on values, with no weights."""
+"""The int8 operators without weights that have kernels of their own, and changes of type."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from hil.engines.builtin import step
-from hil.engines.builtin.fixed_point import Scale, logistic_table, softmax_exponentials, to_scale
+from hil.engines.builtin import rearrange, step
+from hil.engines.builtin.fixed_point import logistic_table, softmax_exponentials, to_scale
 from hil.engines.builtin.step import Step, UnsupportedError, int8
 from hil.models.model import Layer, Tensor
 
@@ -16,11 +15,6 @@ _MAX_SOFTMAX_DEPTH = 4095
 """Above it, the sum of the exponentials can overflow."""
 
 
-def _broadcast_steps(tensor: Tensor, shape: tuple[int, ...]) -> list[int]:
-    own = (1,) * (len(shape) - len(tensor.shape)) + tensor.shape
-    return [0 if size == 1 else stride for size, stride in zip(own, step.strides(own), strict=True)]
-
-
 def binary(layer: Layer) -> Step:
     left, right, output = int8(layer.inputs[0]), int8(layer.inputs[1]), int8(layer.outputs[0])
     # TFLM combines SUB's scales in float32, and those of ADD and MUL in double.
@@ -28,7 +22,7 @@ def binary(layer: Layer) -> Step:
     a, b, result = (real(tensor.scale) for tensor in (left, right, output))
     common = 2 * max(a, b)
     scale = a * b / result if layer.op == "MUL" else common / (_HEADROOM * result)
-    steps = (_broadcast_steps(tensor, output.shape) for tensor in (left, right))
+    steps = (step.broadcast_steps(tensor, output.shape) for tensor in (left, right))
     parameters = {
         "inputs": [left, right],
         "output": output,
@@ -39,26 +33,6 @@ def binary(layer: Layer) -> Step:
         "range": step.activation_range(layer),
     }
     return Step(f"hil_{layer.op.lower()}", "hil_binary", parameters)
-
-
-def mean(layer: Layer) -> Step:
-    source, output = int8(layer.inputs[0]), int8(layer.outputs[0])
-    axes = {axis % len(source.shape) for axis in step.constant(layer.inputs[1], "int32").flat}
-    loops = list(zip(source.shape, step.strides(source.shape), strict=True))
-    count = math.prod(source.shape[axis] for axis in axes)
-    # The division by the count is folded into the multiplier, after as much shift as it can take.
-    scale = to_scale(float(source.scale) / float(output.scale))
-    shift = min(count.bit_length() - 1, 31 + scale.shift)
-    parameters = {
-        "input": source,
-        "output": output,
-        "kept": step.walk((*loop, 0) for axis, loop in enumerate(loops) if axis not in axes),
-        "reduced": step.walk((*loop, 0) for axis, loop in enumerate(loops) if axis in axes),
-        "bias": -source.zero_point * count,
-        "scale": Scale((scale.multiplier << shift) // count, scale.shift - shift),
-        "range": step.full_range(output),
-    }
-    return Step("hil_mean", "hil_reduce", parameters)
 
 
 def softmax(layer: Layer) -> Step:
@@ -112,3 +86,19 @@ def convert(layer: Layer) -> Step:
         return Step("hil_quantize", "hil_convert", parameters | {"step": output.scale})
     scale = to_scale(float(source.scale) / float(output.scale))
     return Step("hil_requantize", "hil_convert", parameters | {"scale": scale})
+
+
+def cast(layer: Layer) -> Step:
+    if (source := layer.inputs[0]) and source.type == layer.outputs[0].type:
+        return rearrange.move(layer)
+    source = step.typed(source, *step.NUMERIC, "int32", "bool")
+    output = step.typed(layer.outputs[0], *step.NUMERIC, "int32")
+    parameters: dict[str, Any] = {"input": source, "output": output, "count": source.size}
+    for name, tensor in (("input_type", source), ("output_type", output)):
+        if tensor.type != "float32":
+            parameters[name] = step.integer_type(tensor)
+    if output.type == "float32":
+        return Step("hil_dequantize", "hil_convert", parameters | {"step": np.float32(1)})
+    return Step(
+        "hil_truncate" if source.type == "float32" else "hil_cast", "hil_convert", parameters
+    )

@@ -1,4 +1,4 @@
-"""Operators with weights or a sliding window.
+"""The pools, and the int8 operators with weights that have kernels of their own.
 
 Whether scales are combined in float32 or in double follows TFLM case by case, since it decides
 the last bit of a multiplier.
@@ -15,16 +15,19 @@ from hil.engines.builtin.step import Step, UnsupportedError, int8
 from hil.models.model import Layer, Tensor
 
 
-def _window(layer: Layer, source: Tensor, taps: tuple[int, ...]) -> dict[str, Any]:
-    window = {}
+def window(
+    layer: Layer, source: Tensor, taps: tuple[int, ...], output: Tensor | None
+) -> dict[str, Any]:
+    """Return a hil_axis for y and for x. With no `output`, the window covers the whole source."""
+    axes = {}
     for axis, (name, letter) in enumerate((("y", "H"), ("x", "W")), start=1):
-        size, output = source.shape[axis], layer.outputs[0].shape[axis]
-        stride = layer.options[f"Stride{letter}"]
+        size, stride = source.shape[axis], layer.options[f"Stride{letter}"]
+        count = output.shape[axis] if output else -(-size // stride)
         dilation = layer.options.get(f"Dilation{letter}Factor", 1)
-        overhang = (output - 1) * stride + (taps[axis - 1] - 1) * dilation + 1 - size
+        overhang = (count - 1) * stride + (taps[axis - 1] - 1) * dilation + 1 - size
         padding = max(overhang, 0) // 2 if layer.options["Padding"] == tflite.Padding.SAME else 0
-        window[name] = (size, output, taps[axis - 1], stride, dilation, padding)
-    return window
+        axes[name] = (size, count, taps[axis - 1], stride, dilation, padding)
+    return axes
 
 
 def _filter(layer: Layer, channels: int, products: list[float]) -> dict[str, Any]:
@@ -41,7 +44,7 @@ def _filter(layer: Layer, channels: int, products: list[float]) -> dict[str, Any
     }
 
 
-def _products(source: Tensor, weights: Tensor) -> list[float]:
+def scale_products(source: Tensor, weights: Tensor) -> list[float]:
     return [float(source.scale) * scale for scale in weights.scales.tolist()]
 
 
@@ -51,13 +54,13 @@ def convolution(layer: Layer) -> Step:
     parameters = {
         "input": source,
         "output": output,
-        **_window(layer, source, weights.shape[1:3]),
+        **window(layer, source, weights.shape[1:3], output),
         "batches": source.shape[0],
         "input_channels": source.shape[3],
         "output_channels": output.shape[3],
         "groups": 1 if depthwise else source.shape[3] // weights.shape[3],
         "input_zero_point": source.zero_point,
-        "filter": _filter(layer, output.shape[3], _products(source, weights)),
+        "filter": _filter(layer, output.shape[3], scale_products(source, weights)),
         "range": step.activation_range(layer),
     }
     return Step("hil_depthwise_conv_2d" if depthwise else "hil_conv_2d", "hil_conv", parameters)
@@ -69,7 +72,9 @@ def fully_connected(layer: Layer) -> Step:
         raise UnsupportedError("with shuffled weights")
     units, depth = weights.shape
     per_channel = len(weights.scales) > 1
-    products = _products(source, weights) if per_channel else [float(source.scale * weights.scale)]
+    products = (
+        scale_products(source, weights) if per_channel else [float(source.scale * weights.scale)]
+    )
     parameters = {
         "input": source,
         "output": output,
@@ -84,16 +89,23 @@ def fully_connected(layer: Layer) -> Step:
 
 
 def pool(layer: Layer) -> Step:
-    source = int8(layer.inputs[0])
+    source = step.numeric(layer.inputs[0])
+    output = step.alike(layer.outputs[0], source)
+    taps = layer.options["FilterHeight"], layer.options["FilterWidth"]
     parameters = {
         "input": source,
-        "output": int8(layer.outputs[0]),
-        **_window(layer, source, (layer.options["FilterHeight"], layer.options["FilterWidth"])),
+        "output": output,
+        **window(layer, source, taps, output),
         "batches": source.shape[0],
         "channels": source.shape[3],
         "average": layer.op == "AVERAGE_POOL_2D",
-        "range": step.activation_range(layer),
     }
+    if source.type == "float32":
+        bounds = step.activation_bounds(layer)
+        return Step("hil_pool_float", "hil_pooling", {"pool": parameters, "bounds": bounds})
+    parameters["range"] = step.activation_range(layer)
+    if source.type == "int16":
+        return Step("hil_pool_int16", "hil_pooling", {"pool": parameters})
     return Step("hil_pool_2d", "hil_pool", parameters)
 
 

@@ -70,13 +70,17 @@ def exp_negative(x: int, integer_bits: int) -> int:
     return result
 
 
-def _reciprocal_of_one_plus(x: int) -> int:
-    """Return 1 / (1 + x) in fixed point, as softmax.c computes it."""
+def _twice_the_reciprocal(x: int) -> int:
+    """Return 2 / (1 + x) in Q2.29, as softmax.c computes it."""
     half = (x + 2**31) >> 1
     estimate = _fixed(48 / 17, 2) + high_product(half, _fixed(-32 / 17, 2))
     for _ in range(3):
         estimate += 4 * high_product(estimate, _fixed(1, 2) - high_product(half, estimate))
-    return min(2 * estimate, INT32_MAX)
+    return estimate
+
+
+def _reciprocal_of_one_plus(x: int) -> int:
+    return min(2 * _twice_the_reciprocal(x), INT32_MAX)
 
 
 def _radius(integer_bits: int, scale: Scale) -> int:
@@ -106,3 +110,26 @@ def logistic_table(input_scale: float, zero_point: int) -> list[int]:
         return min(rounded_shift(upper if x >= 0 else INT32_MAX - upper, 23) - 128, 127)
 
     return [logistic(value - zero_point) for value in range(-128, 128)]
+
+
+def tanh(scale: Scale, value: int) -> int:
+    """Return the tanh in Q0.7 of a value that `scale` brings to Q4.27."""
+    if abs(value) >= (radius := _radius(4, scale)):
+        return 127 if value > -radius else -128
+    x = rescale(value, scale)
+    # With e = exp(-2|x|), the size of tanh is 2 / (1 + e) - 1.
+    size = min(4 * (_twice_the_reciprocal(exp_negative(-abs(x), 5)) - _fixed(1, 2)), INT32_MAX)
+    return rounded_shift(size if x > 0 else -size, 24) if x else 0
+
+
+def inverse_root(value: int) -> Scale:
+    """Return 1 / sqrt(value) for a small positive value, by five Newton steps in Q3.28."""
+    if value == 1:
+        return Scale(INT32_MAX, 0)
+    pairs = (31 - value.bit_length()) // 2 - 1
+    half, x = rounded_shift(value << 2 * pairs >> 1, 1), _fixed(1, 3)
+    for _ in range(5):
+        cube = min(high_product(high_product(x, x), x) << 6, INT32_MAX)
+        x = (high_product(_fixed(1.5, 3), x) - high_product(half, cube)) << 3
+    multiplier = high_product(x, _fixed(math.sqrt(0.5)))
+    return Scale(multiplier << max(pairs - 11, 0), min(pairs - 11, 0))

@@ -28,7 +28,7 @@ def _evaluate(layer: Layer) -> list[Array]:
     if layer.op == "SHAPE":
         return [np.array(step.typed(layer.inputs[0], *MOVABLE).shape)]
     arrays = {tensor: step.constant(tensor, *MOVABLE) for tensor in layer.inputs}
-    if layer.op in COPIES:
+    if layer.op in COPIES and layer.op not in _ARITHMETIC:
         for tensor in layer.outputs:
             content = bytearray([(background(layer) or 0) % 256]) * tensor.nbytes
             arrays[tensor] = np.frombuffer(content, tensor.dtype).reshape(tensor.shape)

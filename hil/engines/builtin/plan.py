@@ -1,40 +1,21 @@
 """The whole model as C source."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hil.engines.builtin import elementwise, filters, rearrange
-from hil.engines.builtin.arena import RESHAPES, plan_arena
+from hil.engines.builtin import rearrange
+from hil.engines.builtin.arena import plan_arena
 from hil.engines.builtin.c_source import ARENA, CSource, Place, Table
-from hil.engines.builtin.copies import COPIES
-from hil.engines.builtin.step import MISFITS, Step, UnsupportedError
+from hil.engines.builtin.loop import Loop
+from hil.engines.builtin.operators import OPERATORS
+from hil.engines.builtin.step import MISFITS, Step, UnsupportedError, typed
 from hil.engines.builtin.wiring import is_folded, wire
 from hil.errors import InputError, SubjectError
 from hil.models.model import Layer, Model, Tensor
 from hil.text import some_of
-
-OPERATORS: dict[str, Callable[[Layer], Step]] = {
-    **dict.fromkeys(COPIES, rearrange.move),
-    **dict.fromkeys(RESHAPES, rearrange.reshape),
-    **dict.fromkeys(("CALL_ONCE", "SHAPE", "VAR_HANDLE"), rearrange.nothing),
-    "ADD": elementwise.binary,
-    "AVERAGE_POOL_2D": filters.pool,
-    "CONV_2D": filters.convolution,
-    "DEPTHWISE_CONV_2D": filters.convolution,
-    "DEQUANTIZE": elementwise.convert,
-    "FULLY_CONNECTED": filters.fully_connected,
-    "LOGISTIC": elementwise.logistic,
-    "MAX_POOL_2D": filters.pool,
-    "MEAN": elementwise.mean,
-    "MUL": elementwise.binary,
-    "QUANTIZE": elementwise.convert,
-    "SOFTMAX": elementwise.softmax,
-    "SUB": elementwise.binary,
-    "SVDF": filters.svdf,
-}
 
 _ELEMENTS = {"float32": "HIL_FLOAT32", "bool": "HIL_BOOL"}
 
@@ -44,11 +25,27 @@ class Plan(NamedTuple):
     arena_bytes: int
 
 
+def _block(model: Model, layers: Sequence[Layer]) -> tuple[int, Table]:
+    calls = []
+    for layer in layers:
+        try:
+            kernel, structure, parameters = _lower_layer(model, layer)
+        except UnsupportedError as error:
+            raise UnsupportedError(f"that runs {layer.op} {error}".strip()) from None
+        calls.append((kernel, Table(structure, [parameters])))
+    return len(calls), Table("hil_call", calls)
+
+
 def _lower_layer(model: Model, layer: Layer) -> Step:
     wiring = wire(model)
     layer = wiring.layers.get(layer, layer)
     if is_folded(layer):
         return rearrange.nothing(layer)
+    if isinstance(layer, Loop):
+        blocks = (_block(model, x) for x in (layer.entry, layer.condition, layer.body))
+        parameters: dict[str, Any] = dict(zip(("entry", "condition", "body"), blocks, strict=True))
+        parameters["proceed"] = typed(layer.inputs[-1], "bool")
+        return Step("hil_while", "hil_loop", parameters)
     if layer.op not in OPERATORS or layer in wiring.refusals:
         raise UnsupportedError(wiring.refusals.get(layer, ""))
     try:

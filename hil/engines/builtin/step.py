@@ -9,7 +9,11 @@ import tflite
 from hil.engines.builtin.fixed_point import round_half_away
 from hil.models.model import Layer, Tensor
 
+Bounds = tuple[np.float32, np.float32]
+
 MAX_RANK = 6
+NUMERIC = ("float32", "int8", "int16")
+UNBOUNDED = np.float32("-inf"), np.float32("inf")
 MISFITS = (ValueError, IndexError, KeyError, ArithmeticError)
 """What lowering raises on a layer whose shapes, scales or options do not fit together."""
 
@@ -54,6 +58,35 @@ def quantised(tensor: Tensor | None, *types: str) -> Tensor:
     return tensor
 
 
+def numeric(tensor: Tensor | None) -> Tensor:
+    """Check that a tensor holds real numbers: as floats, or as integers with a scale."""
+    tensor = typed(tensor, *NUMERIC)
+    return tensor if tensor.type == "float32" else quantised(tensor, tensor.type)
+
+
+def alike(tensor: Tensor | None, other: Tensor) -> Tensor:
+    return numeric(typed(tensor, other.type))
+
+
+def kind(tensor: Tensor) -> str:
+    """Return the word for a tensor's type in the names of kernels."""
+    return tensor.type.removesuffix("32")
+
+
+def integer_type(tensor: Tensor) -> str:
+    return "HIL_UINT8" if tensor.type == "bool" else f"HIL_{tensor.type.upper()}"
+
+
+def optional(layer: Layer, position: int) -> Tensor | None:
+    return layer.inputs[position] if position < len(layer.inputs) else None
+
+
+def literal(values: np.generic | np.ndarray[Any, Any]) -> Tensor:
+    """Make a constant that the model does not have."""
+    scales = np.zeros(0, np.float32)
+    return Tensor("", values.dtype.name, values.shape, scales, 0, values.tobytes(), False)
+
+
 def constant(tensor: Tensor | None, *types: str) -> np.ndarray[Any, Any]:
     tensor = typed(tensor, *types)
     if not tensor.data:
@@ -62,8 +95,14 @@ def constant(tensor: Tensor | None, *types: str) -> np.ndarray[Any, Any]:
 
 
 def biases(layer: Layer, position: int, count: int) -> np.ndarray[Any, Any]:
-    given = layer.inputs[position] if position < len(layer.inputs) else None
+    given = optional(layer, position)
     return constant(given, "int32").reshape(count) if given else np.zeros(count, np.int32)
+
+
+def float_biases(given: Tensor | None, count: int) -> Tensor:
+    if given and given.size != count:
+        raise ValueError
+    return typed(given, "float32") if given else literal(np.zeros(count, np.float32))
 
 
 def full_range(output: Tensor) -> tuple[int, int, int]:
@@ -71,16 +110,26 @@ def full_range(output: Tensor) -> tuple[int, int, int]:
     return output.zero_point, limits.min, limits.max
 
 
-def activation_range(layer: Layer) -> tuple[int, int, int]:
-    """Return a hil_range that applies the layer's fused activation."""
-    output = layer.outputs[0]
+def _activation(layer: Layer) -> tuple[int | None, int | None]:
     activation = layer.options.get("FusedActivationFunction", 0)
     if activation not in _ACTIVATION_BOUNDS:
         raise UnsupportedError("with a fused activation other than a ReLU")
+    return _ACTIVATION_BOUNDS[activation]
+
+
+def activation_bounds(layer: Layer) -> Bounds:
+    """Return a hil_bounds that applies the layer's fused activation."""
+    (low, high), most = _activation(layer), np.finfo(np.float32).max
+    return np.float32(-most if low is None else low), np.float32(most if high is None else high)
+
+
+def activation_range(layer: Layer) -> tuple[int, int, int]:
+    """Return a hil_range that applies the layer's fused activation."""
+    output = layer.outputs[0]
     zero_point, least, most = full_range(output)
     low, high = (
         None if bound is None else zero_point + round_half_away(float(bound / output.scale))
-        for bound in _ACTIVATION_BOUNDS[activation]
+        for bound in _activation(layer)
     )
     return (
         zero_point,
@@ -95,6 +144,11 @@ def strides(shape: Iterable[int], item: int = 1) -> list[int]:
         steps.append(item)
         item *= extent
     return steps[::-1]
+
+
+def broadcast_steps(tensor: Tensor, shape: tuple[int, ...]) -> list[int]:
+    own = (1,) * (len(shape) - len(tensor.shape)) + tensor.shape
+    return [0 if size == 1 else stride for size, stride in zip(own, strides(own), strict=True)]
 
 
 def walk(loops: Iterable[tuple[int, int, int]]) -> dict[str, Any]:

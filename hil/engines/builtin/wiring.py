@@ -1,10 +1,11 @@
-"""Settles what the layers of a model refer to: constants that were folded, and variables."""
+"""Settles what the layers of a model refer to: folded constants, variables and subgraphs."""
 
 import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from hil.engines.builtin.folding import fold
+from hil.engines.builtin.loop import Loop
 from hil.models.model import Layer, Model, Tensor
 
 _Name = tuple[bytes, bytes]
@@ -23,6 +24,10 @@ class Wiring:
 
 def _name(handle: Layer) -> _Name:
     return handle.options.get("Container") or b"", handle.options.get("SharedName") or b""
+
+
+def _copy(within: Layer, source: Tensor | None, target: Tensor) -> Layer:
+    return Layer(within.index, "CAST", (source,), (target,), {})
 
 
 class _Wirer:
@@ -56,18 +61,49 @@ class _Wirer:
         if fold_all or layer.op == "SHAPE" or inputs != original.inputs:
             self.tensors |= fold(layer)
         outputs = (self.tensors.get(x, x) for x in layer.outputs if x.type != "resource")
-        layer = self.layers[original] = replace(layer, outputs=tuple(outputs))
+        layer = replace(layer, outputs=tuple(outputs))
+        if layer.op == "WHILE":
+            layer = self._loop(layer)
+        self.layers[original] = layer
         if layer.op == "CALL_ONCE" and (reason := self._initialise(layer)):
             self.refusals[layer] = reason
         self._is_state_used |= not fold_all and layer.op.endswith("_VARIABLE")
         return layer
+
+    def _loop(self, layer: Layer) -> Layer:
+        condition, body = (
+            self._subgraphs.pop(layer.options.get(f"{name}SubgraphIndex", 0), None)
+            for name in ("Cond", "Body")
+        )
+        if not (condition and body and len(condition.outputs) == 1):
+            self.refusals[layer] = "of a subgraph that is missing or called twice"
+            return layer
+        lists = layer.inputs, layer.outputs, condition.inputs, body.inputs, body.outputs
+        if len(set(map(len, lists))) > 1 or not all(layer.inputs):
+            self.refusals[layer] = "over tensors that do not match its subgraphs'"
+            return layer
+        entry, changing = [], []
+        for start, carried, tested, before, after in zip(*lists, strict=True):
+            entry.append(_copy(layer, start, carried))
+            self.tensors[tested] = carried
+            if after is before and start:
+                self.tensors[before] = start
+            else:
+                changing.append((carried, before, after))
+        test, turn = self.wire(condition.layers), self.wire(body.layers)
+        # The body works on copies, because a new value may be another of the old ones.
+        loads = [_copy(layer, carried, before) for carried, before, _ in changing]
+        stores = [_copy(layer, self.tensors.get(x, x), carried) for carried, _, x in changing]
+        inputs = (*layer.inputs, self.tensors.get(condition.outputs[0], condition.outputs[0]))
+        blocks = tuple(entry), test, (*loads, *turn, *stores)
+        return Loop(layer.index, layer.op, inputs, layer.outputs, layer.options, *blocks)
 
     def _initialise(self, call: Layer) -> str | None:
         if self._is_state_used:
             return "after a variable is used"
         if (body := self._subgraphs.pop(call.options.get("InitSubgraphIndex", 0), None)) is None:
             return "of a subgraph that is missing or called twice"
-        for layer in self.wire(body, fold_all=True):
+        for layer in self.wire(body.layers, fold_all=True):
             variable, value, *_ = (*layer.inputs, None, None)
             if layer.op == "ASSIGN_VARIABLE" and variable in self.initial and value:
                 if len(value.data) != variable.nbytes:
