@@ -4,6 +4,8 @@ import flatbuffers
 import numpy as np
 from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
 
+_TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
+
 
 class Graph:
     """Tensors are their indices. Whatever no operator reads becomes an output."""
@@ -11,7 +13,14 @@ class Graph:
     def __init__(self, seed=0):
         self.rng = np.random.default_rng(seed)
         self.tensors, self.operators, self.codes, self.inputs = [], [], [], []
-        self.buffers = [schema.BufferT()]
+        self.buffers, self.subgraphs, self.outputs = [schema.BufferT()], [self], None
+
+    def subgraph(self):
+        """Return a new subgraph, which is this model's last."""
+        inner = Graph()
+        inner.rng, inner.codes, inner.buffers = self.rng, self.codes, self.buffers
+        self.subgraphs.append(inner)
+        return inner
 
     def tensor(self, shape, dtype="int8", scale=None, zero_point=0, axis=0, variable=False):
         tensor = schema.TensorT()
@@ -49,17 +58,24 @@ class Graph:
     def zero_point(self, index):
         return self.tensors[index].quantization.zeroPoint[0]
 
-    def like(self, index, shape):
-        """A new tensor with the same quantisation."""
-        return self.tensor(shape, "int8", self.scale(index), self.zero_point(index))
+    def dtype(self, index):
+        return _TYPES[self.tensors[index].type]
+
+    def like(self, index, shape, make=None):
+        """A new tensor with the same type and quantisation, from `make` if that is given."""
+        quantised = self.tensors[index].quantization
+        scaling = (self.scale(index), self.zero_point(index)) if quantised else (None, 0)
+        return (make or self.tensor)(shape, self.dtype(index), *scaling)
 
     def op(self, name, inputs, output, options=None, **values):
+        """Add an operator. `output` is a tensor, or a list of any other number of them."""
         code = getattr(schema.BuiltinOperator, name)
         if code not in self.codes:
             self.codes.append(code)
         operator = schema.OperatorT()
         operator.opcodeIndex = self.codes.index(code)
-        operator.inputs, operator.outputs = list(inputs), [output]
+        operator.inputs = list(inputs)
+        operator.outputs = output if isinstance(output, list) else [output]
         if options:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, options)
             operator.builtinOptions = getattr(schema, f"{options}T")()
@@ -69,12 +85,18 @@ class Graph:
         self.operators.append(operator)
         return output
 
-    def save(self, path):
-        graph, model = schema.SubGraphT(), schema.ModelT()
+    def _packed(self):
+        graph = schema.SubGraphT()
         read = {index for operator in self.operators for index in operator.inputs}
         graph.tensors, graph.operators, graph.inputs = self.tensors, self.operators, self.inputs
-        graph.outputs = [op.outputs[0] for op in self.operators if op.outputs[0] not in read]
-        model.version, model.subgraphs, model.buffers = 3, [graph], self.buffers
+        unread = [index for op in self.operators for index in op.outputs if index not in read]
+        graph.outputs = unread if self.outputs is None else self.outputs
+        return graph
+
+    def save(self, path):
+        model = schema.ModelT()
+        model.version, model.buffers = 3, self.buffers
+        model.subgraphs = [graph._packed() for graph in self.subgraphs]
         model.operatorCodes = [schema.OperatorCodeT() for _ in self.codes]
         for entry, code in zip(model.operatorCodes, self.codes, strict=True):
             entry.builtinCode, entry.deprecatedBuiltinCode = code, min(code, 127)

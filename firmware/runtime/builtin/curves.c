@@ -93,8 +93,8 @@ float hil_float_floor(float x) {
 
 // Halves go to the even number, as they do in the sum.
 float hil_float_round(float x) {
-  float size = hil_float_abs(x);
-  return size < TWO_TO_23 ? with_sign(size + TWO_TO_23 - TWO_TO_23, x) : x;
+  float large = with_sign(TWO_TO_23, x);
+  return hil_float_abs(x) < TWO_TO_23 ? x + large - large : x;
 }
 
 float hil_float_abs(float x) { return from_bits(bits_of(x) & ~SIGN); }

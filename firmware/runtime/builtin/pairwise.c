@@ -31,13 +31,17 @@ static int32_t wrapped(int64_t x) { return (int32_t)(uint32_t)x; }
 
 // 1 / b is found in fixed point, and a is shifted up to meet it. Division by zero saturates.
 static int32_t quotient(int32_t a, int32_t b, hil_scale scale) {
-  if (!a || !b) return a * (1 << 16);
+  if (!b) return a * (1 << 16);
   if (b < 0) a = -a, b = -b;
   int32_t zeros = __builtin_clz((uint32_t)b), room = __builtin_clrsb(a);
   int32_t inverse = hil_reciprocal_of_one_plus((int32_t)(((uint32_t)b << zeros) - (1u << 31)));
   int32_t unscaled = high_product((int32_t)((uint32_t)a << room), inverse);
   scale.shift -= 31 - zeros + room;
-  return scale.shift < -31 ? 0 : rescale(unscaled, scale);
+  if (scale.shift >= -31) return rescale(unscaled, scale);
+  // For a tiny quotient TFLM shifts by 32 bits or more, which C leaves undefined. This gives what
+  // the reference does on x86.
+  int32_t product = high_product(unscaled, scale.multiplier);
+  return (product >> (-scale.shift & 31)) + (product >= 0);
 }
 
 #define INTEGER(name, value)                                         \

@@ -47,10 +47,10 @@ def _rectifier(layer: Layer, source: Tensor, output: Tensor) -> _Rectifier:
         # TFLM only clamps the stored values, whatever the output's scale.
         six = min(source.zero_point + round_half_away(float(6 / source.scale)), most)
         return _Rectifier(to_scale(1), to_scale(0), 1, (source.zero_point, least, six))
-    alpha = np.float32(layer.options.get("Alpha", 0) if layer.op != "ABS" else 1)
+    alpha = 1 if layer.op == "ABS" else layer.options.get("Alpha", 0)
     if alpha < 0:
         raise UnsupportedError(f"on {source.type} with a negative slope")
-    above, below = (to_scale(float(source.scale * slope / output.scale)) for slope in (1, alpha))
+    above, below = (to_scale(float(source.scale) * x / float(output.scale)) for x in (1, alpha))
     return _Rectifier(above, below, -1 if layer.op == "ABS" else 1, (zero_point, least, most))
 
 

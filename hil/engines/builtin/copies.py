@@ -104,8 +104,8 @@ def _split(layer: Layer, view: View) -> Copies:
 
 def _pad(layer: Layer, view: View) -> Copies:
     source, output = view(layer.inputs[0]), view(layer.outputs[0])
-    if len(layer.inputs) > 2 and layer.inputs[2]:
-        yield np.broadcast_to(view(layer.inputs[2]).reshape(()), output.shape), output
+    if value := step.optional(layer, 2):
+        yield np.broadcast_to(view(value).reshape(()), output.shape), output
     corner = zip(_indices(layer, 1)[::2], source.shape, strict=True)
     yield source, _part(output, [slice(start, start + size) for start, size in corner])
 
@@ -190,10 +190,10 @@ def copies(layer: Layer, view: View) -> Copies:
 
 def background(layer: Layer) -> int | None:
     """Return the byte that a layer's output is filled with first, if it is."""
-    if layer.op == "ZEROS_LIKE":
+    # TFLM's SPACE_TO_BATCH_ND pads with a stored 0, not with the zero point.
+    if layer.op in ("ZEROS_LIKE", "SPACE_TO_BATCH_ND"):
         return 0
-    has_value = len(layer.inputs) > 2 and layer.inputs[2]
-    if layer.op != "SPACE_TO_BATCH_ND" and (layer.op not in ("PAD", "PADV2") or has_value):
+    if layer.op not in ("PAD", "PADV2") or step.optional(layer, 2):
         return None
     output = layer.outputs[0]
     if output.zero_point and output.dtype.itemsize > 1:

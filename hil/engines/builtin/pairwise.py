@@ -1,11 +1,6 @@
-"""Functions of two tensors that broadcast.
-
-Whether scales are combined in float32 or in double follows TFLM case by case.
-"""
+"""Functions of two tensors that broadcast."""
 
 from typing import Any
-
-import numpy as np
 
 from hil.engines.builtin import step
 from hil.engines.builtin.fixed_point import to_scale
@@ -55,10 +50,9 @@ def integers(
     return Step("hil_pairwise_integer", "hil_pairs", parameters | others)
 
 
-def _scaling(layer: Layer, left: Tensor, right: Tensor) -> tuple[int, list[Any], Any]:
+def _scaling(layer: Layer, left: Tensor, right: Tensor) -> tuple[int, list[float], float]:
     """Return the headroom, the real scale of each input, and that of the result."""
-    real = np.float32 if layer.op in ("SUB", "DIV") else np.float64
-    a, b, result = (real(tensor.scale) for tensor in (left, right, layer.outputs[0]))
+    a, b, result = (float(tensor.scale) for tensor in (left, right, layer.outputs[0]))
     common, is_int8 = 2 * max(a, b), left.type == "int8"
     match layer.op:
         case "ADD" | "SUB":
@@ -101,8 +95,8 @@ def pairwise(layer: Layer) -> Step:
     headroom, input_scales, scale = _scaling(layer, step.numeric(left), step.numeric(right))
     binary = {
         "zero_points": [left.zero_point, right.zero_point],
-        "input_scales": [to_scale(float(real)) for real in input_scales],
-        "scale": to_scale(float(scale)),
+        "input_scales": [to_scale(real) for real in input_scales],
+        "scale": to_scale(scale),
         "range": (0, 0, 1) if outcomes else step.activation_range(layer),
     }
     return integers(f"scaled_{name}", tensors, binary, headroom=headroom, outcomes=outcomes)

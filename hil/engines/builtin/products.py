@@ -26,12 +26,10 @@ def operands(source: Tensor | None, weights: Tensor | None, *others: str) -> tup
 
 def _integers(layer: Layer, source: Tensor, weights: Tensor, bias: Tensor | None) -> dict[str, Any]:
     output, is_matrix = layer.outputs[0], layer.op in ("FULLY_CONNECTED", "BATCH_MATMUL")
-    if is_matrix and len(weights.scales) == 1:
-        products, zero_point = [float(source.scale * weights.scale)], weights.zero_point
-    elif weights.zero_point or len(weights.scales) not in (1, output.shape[-1]):
+    products = filters.scale_products(source, weights)
+    may_be_asymmetric = is_matrix and len(products) == 1
+    if (weights.zero_point and not may_be_asymmetric) or len(products) not in (1, output.shape[-1]):
         raise UnsupportedError("with weights that are not symmetric for each output channel")
-    else:
-        products, zero_point = filters.scale_products(source, weights), 0
     scales = [to_scale(product / float(output.scale)) for product in products]
     # Only these two operators of TFLM can keep an int16's sum in 32 bits.
     may_be_narrow = layer.op in ("CONV_2D", "FULLY_CONNECTED")
@@ -45,7 +43,7 @@ def _integers(layer: Layer, source: Tensor, weights: Tensor, bias: Tensor | None
     biases = step.constant(bias, bias.type).reshape(output.shape[-1]) if bias else None
     return {
         "input_zero_point": source.zero_point,
-        "weight_zero_point": zero_point,
+        "weight_zero_point": weights.zero_point,
         "biases": 0 if biases is None else biases.astype(np.int64),
         "scales": Table("hil_scale", scales),
         "scale_step": len(scales) > 1,

@@ -38,7 +38,7 @@ def _gate(layer: Layer, index: int, source: Tensor, hidden: Tensor) -> dict[str,
         return gate
     if any(weights.zero_point or len(weights.scales) > 1 for _, weights in sides):
         raise UnsupportedError("with weights that do not have one symmetric scale")
-    scales = [to_scale(float(x.scale * weights.scale) * 2**12) for x, weights in sides]
+    scales = [to_scale(float(x.scale) * float(weights.scale) * 2**12) for x, weights in sides]
     return gate | {"biases": (step.constant(biases, biases.type), 0), "scales": scales}
 
 
