@@ -1,13 +1,16 @@
 """The runtime `tflm`. Most of it needs a library for a Cortex-M4 with hard floats."""
 
 import os
+import struct
 import subprocess
 
 import pytest
 
 from hil import InputError, SubjectError, run_model
 from hil.config.project import Project
+from hil.devices.protocols.batches import FEWEST_SAMPLES
 from hil.engines.table import build_image
+from hil.models.seeded import seeded_input
 from hil.models.table import load_model
 from support.running import TFLM_FIGURES, assert_same_as_wheel, running
 
@@ -83,6 +86,39 @@ def test_an_upstream_model_gives_the_wheels_outputs_at_the_known_cost(name, asse
 @needs_library
 def test_every_layer_and_a_stateful_sequence_equal_the_wheels(assets):
     assert_same_as_wheel(assets / "models/keyword_scrambled.tflite", runtime="tflm")
+
+
+@pytest.fixture(params=[-128, 0], ids="starting at {}".format)
+def wake_word(request, assets, tmp_path):
+    """Its variables start at their zero point, -128, which TFLM's own reset happens to give."""
+    model = load_model(assets / "models/mww_okay_nabu_v2.tflite")
+    content = model.content
+    for tensor in (tensor for layer in model.inner_layers for tensor in layer.constants):
+        length, values = struct.pack("<I", tensor.size), struct.pack("b", request.param)
+        assert length + tensor.data in content
+        content = content.replace(length + tensor.data, length + values * tensor.size)
+    (path := tmp_path / "wake_word.tflite").write_bytes(content)
+    return path
+
+
+@needs_library
+def test_a_reset_restores_resource_variables_and_keeps_the_inputs(wake_word):
+    with running(wake_word, runtime="tflm") as device, running(wake_word, "host") as wheel:
+        inputs = [seeded_input(device.image.model, seed) for seed in range(4)]
+        for first in inputs:
+            for step, content in enumerate([first, *inputs]):
+                got, want = (x.infer_bytes(content, keep_state=step > 0) for x in (device, wheel))
+                assert got == want, f"inference {step}"
+            # The one output says little about the inputs and the state, but the layers' do.
+            assert device.layer_checksums(first, 0) == wheel.layer_checksums(first, 0)
+
+
+@needs_library
+def test_each_sample_of_a_batch_starts_from_the_initial_variables(wake_word):
+    measurement = run_model(wake_word, runtime="tflm", samples=2 * FEWEST_SAMPLES)
+    assert measurement.mismatches == 0, measurement.reference_notes
+    assert b"verb=reserve" in measurement.serial_log
+    assert b"verb=batch" in measurement.serial_log
 
 
 @needs_library

@@ -23,6 +23,10 @@ alignas(Interpreter) uint8_t interpreter_storage[sizeof(Interpreter)];
 Interpreter *interpreter;
 tflite::SingleArenaBufferAllocator *memory;
 
+const auto *Layers() {
+  return tflite::GetModel(model_flatbuffer)->subgraphs()->Get(0)->operators();
+}
+
 // Times the layers of the main subgraph. One that calls another subgraph includes it.
 class LayerTimer : public tflite::MicroProfilerInterface {
  public:
@@ -46,8 +50,7 @@ class LayerTimer : public tflite::MicroProfilerInterface {
 
  private:
   static const TfLiteEvalTensor *Output(uint32_t layer) {
-    const auto *graph = tflite::GetModel(model_flatbuffer)->subgraphs()->Get(0);
-    const auto *outputs = graph->operators()->Get(layer)->outputs();
+    const auto *outputs = Layers()->Get(layer)->outputs();
     if (!outputs || !outputs->size()) return nullptr;
     TfLiteContext &context = interpreter->Context();
     return context.GetEvalTensor(&context, outputs->Get(0));
@@ -70,6 +73,17 @@ tflite::MicroAllocator *CreateAllocator(uint8_t *arena, size_t capacity) {
   memory = tflite::SingleArenaBufferAllocator::Create(arena, capacity);
   uint8_t *planner = memory->AllocatePersistentBuffer(sizeof(Planner), alignof(Planner));
   return tflite::MicroAllocator::Create(memory, new (planner) Planner());
+}
+
+// TFLM's Reset() clears resource variables, and CALL_ONCE does not set them a second time. The
+// converter puts that layer first, so the arena's plan keeps its subgraph clear of the inputs.
+void RestoreVariables() {
+  const auto *layers = Layers();
+  auto &graph = tflite::GetMicroContext(&interpreter->Context())->graph();
+  for (uint32_t index = 0; layers && index < layers->size(); index++) {
+    const auto *options = layers->Get(index)->builtin_options_as_CallOnceOptions();
+    if (options) graph.InvokeSubgraph(options->init_subgraph_index());
+  }
 }
 
 }  // namespace
@@ -104,7 +118,10 @@ size_t hil_runtime_output_count(void) { return interpreter->outputs_size(); }
 
 hil_tensor hil_runtime_output(size_t index) { return View(interpreter->output(index)); }
 
-void hil_runtime_reset(void) { interpreter->Reset(); }
+void hil_runtime_reset(void) {
+  interpreter->Reset();
+  if (model_resource_variables) RestoreVariables();
+}
 
 bool hil_runtime_invoke(void) { return interpreter->Invoke() == kTfLiteOk; }
 

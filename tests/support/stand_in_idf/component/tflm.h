@@ -19,6 +19,9 @@ struct Anything {
   RETURNS(size_t, size) RETURNS(size_t, inputs_size) RETURNS(size_t, outputs_size)
   RETURNS(size_t, GetPersistentUsedBytes) RETURNS(size_t, GetNonPersistentUsedBytes)
   RETURNS(int, AllocateTensors) RETURNS(int, Invoke) RETURNS(int, Reset)
+  RETURNS(Anything *, builtin_options_as_CallOnceOptions) RETURNS(int, init_subgraph_index)
+  RETURNS(int, InvokeSubgraph)
+  Anything &graph() { return *this; }
   const Anything &context() { return *this; }
 
   struct { uint8_t *uint8; } data;
@@ -43,5 +46,6 @@ struct MicroProfilerInterface {
   virtual void EndEvent(uint32_t) = 0;
 };
 inline Anything *GetModel(const void *) { return nullptr; }
+inline Anything *GetMicroContext(Anything *context) { return context; }
 inline int TfLiteEvalTensorByteLength(const Anything *, size_t *) { return 0; }
 }  // namespace tflite
