@@ -16,7 +16,7 @@ from timing import cost
 BENCHMARKS, SAMPLES = 16, 8
 WAITING = """
 import os, time
-from hil.device.qemu import QemuDevice
+from hil.devices.emulators.qemu import QemuDevice
 
 write = QemuDevice.write_memory
 QemuDevice.write_memory = lambda *a: time.sleep(float(os.environ["PAUSE"])) or write(*a)
