@@ -18,11 +18,11 @@ from support.running import running, small_graph
 
 SLOW = [
     pytest.param(b, marks=pytest.mark.slow)
-    for b in ("nrf52840dk", "nucleo-h743zi", "stm32h7s78-dk")
+    for b in ("nucleo-f429zi", "nrf52840dk", "nucleo-h743zi", "stm32h7s78-dk")
 ]
 
 
-@pytest.mark.parametrize("board", ["esp32s3", "nucleo-f429zi", *SLOW])
+@pytest.mark.parametrize("board", ["esp32s3", *SLOW])
 def test_the_shipped_benchmarks_pass_on_a_twin(project, board):
     project.add_suite("keyword")
     project.add_suite("person_detection")
@@ -39,10 +39,10 @@ def test_the_shipped_benchmarks_pass_on_a_twin(project, board):
 @pytest.mark.parametrize(
     ("board", "megahertz", "baud_register", "setting"),
     [
-        ("nrf52840dk", 64, 0x4000_2524, 0x1000_0000),
+        pytest.param("nrf52840dk", 64, 0x4000_2524, 0x1000_0000, marks=pytest.mark.slow),
         ("nucleo-f429zi", 180, 0x4000_4808, 49),
-        ("nucleo-h743zi", 480, 0x4000_480C, 130),
-        ("stm32h7s78-dk", 600, 0x4000_4C0C, 163),
+        pytest.param("nucleo-h743zi", 480, 0x4000_480C, 130, marks=pytest.mark.slow),
+        pytest.param("stm32h7s78-dk", 600, 0x4000_4C0C, 163, marks=pytest.mark.slow),
     ],
 )
 def test_a_cortex_m_port_boots_at_its_rated_clock_and_counts_exactly(
@@ -99,6 +99,7 @@ def test_a_model_that_is_too_large_is_refused_before_flashing(board, tmp_path):
         build_image(model, Project.find(SHIPPED).target(board))
 
 
+@pytest.mark.slow
 def test_a_sibling_nucleo_is_a_board_toml_in_the_users_project(project):
     project.add_model("small", small_graph())
     project.write(
@@ -127,6 +128,7 @@ PACK = """<?xml version="1.0"?>
 </device></family></devices></package>"""
 
 
+@pytest.mark.slow
 def test_a_board_with_its_own_port_and_a_cmsis_pack_needs_no_change_to_hil(project, model):
     folder = project.root / "boards/acme"
     for name in ("nucleo-h743zi", "stm32h7s78-dk"):

@@ -41,6 +41,7 @@ def test_a_place_is_flashed_followed_to_its_new_port_and_released(project, tmp_p
         assert lab.is_idle()
 
 
+@pytest.mark.slow
 def test_a_place_is_released_on_a_signal_and_a_dead_one_is_cycled_and_quarantined(
     project, tmp_path
 ):
