@@ -1,5 +1,6 @@
 """Finds the recordings of a stream, and what is said in each of them and when."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,7 +18,9 @@ from hil.errors import InputError
 from hil.models.model import Array
 from hil.text import folded, some_of
 
-_INDEX_HEADINGS = ("", "id", "index", "unnamed 0")
+_INDEX_HEADINGS = ("", "id", "index", "unnamed")
+_TIME_HEADINGS = ("start", "onset", "begin", "time", "seconds")
+_WORD_HEADINGS = ("word", "keyword", "label", "class")
 LONGEST_CLIP = 15.0
 """A longer recording in a keyword's folder cannot be taken for one utterance, in seconds."""
 
@@ -109,11 +112,25 @@ def _has_times(path: Path) -> bool:
 
 
 def _rows(path: Path) -> list[Row]:
-    """Read a table without pandas' index, and without the frequencies that Audacity adds."""
+    """Read a table without the frequencies that Audacity adds, and without unrelated columns."""
     rows = [row for row in read_rows(path) if row.cells[0] != "\\"]
-    is_header = bool(rows) and all(number(cell) is None for cell in rows[0].cells)
-    has_index = is_header and tables.heading(rows[0].cells[0]) in _INDEX_HEADINGS
-    return [Row(row.line, row.cells[has_index:]) for row in rows]
+    head = itertools.takewhile(lambda row: all(number(x) is None for x in row.cells), rows)
+    for at, row in enumerate(head):
+        names = [tables.heading(cell).partition(" ")[0] for cell in row.cells]
+        time = next((names.index(name) for name in _TIME_HEADINGS if name in names), None)
+        word = next((names.index(name) for name in _WORD_HEADINGS if name in names), None)
+        if time is not None and word is not None:
+            return [
+                Row(x.line, [x.cell(time), x.cell(word), *filter(_names_a_recording, x.cells)])
+                for x in rows[at + 1 :]
+            ]
+        if len(names) > 2 and names[0] in _INDEX_HEADINGS:
+            return [Row(x.line, x.cells[1:]) for x in rows[at + 1 :]]
+    return rows
+
+
+def _names_a_recording(cell: str) -> bool:
+    return cell.lower().endswith(".wav")
 
 
 def _rows_by_file(labels: Path, files: Sequence[str]) -> dict[str, list[Row]]:
@@ -121,7 +138,7 @@ def _rows_by_file(labels: Path, files: Sequence[str]) -> dict[str, list[Row]]:
     candidates = file_finder(files)
     found: dict[str, list[Row]] = defaultdict(list)
     for row in _rows(labels):
-        named = [cell for cell in row.cells if cell.lower().endswith(".wav")]
+        named = list(filter(_names_a_recording, row.cells))
         if not named and not found and all(number(cell) is None for cell in row.cells):
             continue
         if len(named) != 1 or len(fitting := candidates(named[0])) != 1:
@@ -129,7 +146,7 @@ def _rows_by_file(labels: Path, files: Sequence[str]) -> dict[str, list[Row]]:
                 f"{labels}, line {row.line}: expected just one of the WAV files, seconds and a "
                 "word, as in `kitchen.wav,12.5,yes`."
             )
-        found[min(fitting)].append(Row(row.line, [c for c in row.cells if c != named[0]]))
+        found[min(fitting)].append(row)
     return found
 
 
@@ -138,7 +155,7 @@ def _events(path: Path, rows: Iterable[Row], data: Data) -> tuple[Event, ...]:
     events: list[Event] = []
     spellings = {word_of(name): name for name in data.classes}
     for row in rows:
-        cells = [cell for cell in row.cells if cell]
+        cells = [cell for cell in row.cells if cell and not _names_a_recording(cell)]
         times = [value for value in map(number, cells) if value is not None]
         words = [cell for cell in cells if number(cell) is None]
         is_heading = not times and all(word_of(word) not in spellings for word in words)

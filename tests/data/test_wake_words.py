@@ -128,7 +128,11 @@ def mixed(nabu, assets):
     [
         ("hall.wav,2.5,okay_nabu\nkitchen.wav,2.5,okay_nabu", "", (3, 0, 0)),
         ("Said\nfile;time;word\n\nKitchen.wav;2,5;Okay Nabu", "2.5\t3.4\tokay_nabu", (3, 0, 0)),
-        (",file,time,word\n0,hall.wav,2.5,okay_nabu\n1,kitchen.wav,2.5,okay_nabu", "", (3, 0, 0)),
+        (
+            ",by,file,time,word\n0,Al,hall.wav,2.5,okay_nabu\n1,Bo,kitchen.wav,2.5,okay_nabu",
+            "",
+            (3, 0, 0),
+        ),
         ("kitchen.wav,2.5,okay_nabu", "2.5\t3.4\tokay_nabu\n\\\t100.0\t4000.0", (3, 0, 0)),
         ("hall.wav,0,okay_nabu", "", (2, 1, 2)),
     ],

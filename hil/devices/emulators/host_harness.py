@@ -41,7 +41,7 @@ class HostHarness:
         return runtime.Interpreter(self._model.content, [], self._capacity, config)
 
     def _reset(self) -> None:
-        """TFLM's own reset zeroes resource variables, and does not run CALL_ONCE again."""
+        """TFLM's own reset clears resource variables, and does not run CALL_ONCE again."""
         if any(layer.op == "CALL_ONCE" for layer in self._model.layers):
             self._main = self._interpreter()
         else:
