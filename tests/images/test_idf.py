@@ -201,16 +201,33 @@ def test_what_idf_prints_during_a_run_voids_it(project, model, text, error, mess
 
 @pytest.mark.skipif(not os.environ.get("IDF_PATH"), reason="needs ESP-IDF: set IDF_PATH")
 @pytest.mark.parametrize("runtime", ["builtin-idf", "tflm"])
-def test_the_real_idf_links_an_image_that_esptool_accepts(project, model, runtime):
-    image = build(project, model, runtime)
+@pytest.mark.parametrize(
+    ("board", "compiler", "facts", "convolution"),
+    [
+        ("esp32s3", "xtensa-esp32s3-elf-gcc", b" data_cache=0x10000 data_cache_line=64", "esp32s3"),
+        ("esp32c3", "riscv32-esp-elf-gcc", b" flash=80m flash_mode=qio\0", "opt"),
+    ],
+    ids=["esp32s3", "esp32c3"],
+)
+def test_the_real_idf_links_an_image_that_esptool_accepts(
+    project, model, runtime, board, compiler, facts, convolution
+):
+    """The checkouts that COMPONENT_ROOT and ESP_NN_ROOT name take the registry's place."""
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    project.write("hil.toml", "[runtimes.tflm]")
+    for key in ("component_root", "esp_nn_root"):
+        if folder := os.environ.get(key.upper()):
+            project.append("hil.toml", f'{key} = "{folder}"')
+    image = build(project, model, runtime, board)
     assert [segment.address for segment in image.segments] == [0, 0x8000, 0x10000]
     application = image.elf.with_name("00010000.bin")
     info = subprocess.check_output([*ESPTOOL, "image-info", application], text=True)
-    assert ("ESP32-S3" in info, info.count("(valid)")) == (True, 2)
-    assert b" flash_mode=qio " in application.read_bytes()
-    assert b" data_cache=0x10000 data_cache_line=64" in application.read_bytes()
+    assert (f"ESP32-{board[-2:].upper()}" in info, info.count("(valid)")) == (True, 2)
+    assert b" flash_mode=qio" in application.read_bytes()
+    assert facts in application.read_bytes()
     has_esp_nn = any(
-        name.startswith("esp_nn_conv_s8_esp32s3") for name in image.sizes.flash_symbols
+        name.startswith(f"esp_nn_conv_s8_{convolution}") for name in image.sizes.flash_symbols
     )
     assert has_esp_nn == (runtime == "tflm")
     assert 0 < image.sizes.harness.flash_bytes < 12_000
