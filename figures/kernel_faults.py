@@ -1,8 +1,9 @@
 """Faults planted in the kernels one at a time, under pytest, and then ever smaller slowdowns.
 
-The suites are `keyword` on 24 samples and a synthetic model that has every operator.
+The suites are `keyword` on 24 samples and a synthetic model that has every common int8 operator.
+The other operators and types have a model and faults of their own, which `typed` runs alone.
 
-python figures/kernel_faults.py
+python figures/kernel_faults.py [typed]
 """
 
 import math
@@ -19,8 +20,8 @@ from hil.gate.verdict import Status
 from hil.report.figures import change
 from hil.store.result import Result
 from hil.system.paths import SHIPPED
-from models import every_operator
-from planted import FAULTS, Fault, idle
+from models import every_operator, every_type
+from planted import FAULTS, TYPED_FAULTS, Fault, idle
 
 
 def run_with(root: Path, fault: Fault, *options: str) -> tuple[str, tuple[Result, ...]]:
@@ -35,27 +36,35 @@ def run_with(root: Path, fault: Fault, *options: str) -> tuple[str, tuple[Result
     return output, scratch.take_results(root)
 
 
+def count_caught(root: Path, faults: list[Fault], *options: str) -> int:
+    shutil.copytree(SHIPPED / "firmware", root / "firmware")
+    (root / "hil.toml").write_text('runtimes.builtin.firmware = "firmware"')
+    run_with(root, Fault("", "pool.c", "", ""), "--update-baselines", *options)
+    caught = 0
+    for fault in faults:
+        output, results = run_with(root, fault, *options)
+        failed = set(re.findall(rf"FAILED \S+::{fault.test}\[\S+-(\w+)\]", output))
+        # Under --hil-strict a missing baseline fails the test too, which proves nothing.
+        suites = failed & {r.benchmark for r in results if r.status is Status.REGRESSED}
+        is_caught = bool(suites)
+        if fault.test != "test_outputs" and "outputs differ" in output:
+            is_caught = False
+        caught += is_caught
+        where = f"caught on {', '.join(sorted(suites))}" if is_caught else "MISSED"
+        print(f"{fault.kind} in {fault.file} ({fault.old[:30]}): {fault.test} {where}", flush=True)
+    return caught
+
+
 def main() -> None:
-    missed = 0
     with scratch.project("keyword") as root:
-        shutil.copytree(SHIPPED / "firmware", root / "firmware")
-        (root / "hil.toml").write_text('runtimes.builtin.firmware = "firmware"')
+        scratch.add_model(root, "types", every_type(2))
+        count = count_caught(root, TYPED_FAULTS, "--hil-benchmark=types", "--hil-samples=2")
+        goals.at_least("faults caught in the other types", count, len(TYPED_FAULTS))
+    if sys.argv[1:] == ["typed"]:
+        return
+    with scratch.project("keyword") as root:
         scratch.add_model(root, "operators", every_operator(12))
-        run_with(root, Fault("", "pool.c", "", ""), "--update-baselines")
-        for fault in FAULTS:
-            output, results = run_with(root, fault)
-            failed = set(re.findall(rf"FAILED \S+::{fault.test}\[\S+-(\w+)\]", output))
-            # Under --hil-strict a missing baseline fails the test too, which proves nothing.
-            suites = failed & {r.benchmark for r in results if r.status is Status.REGRESSED}
-            is_caught = bool(suites)
-            if fault.test != "test_outputs" and "outputs differ" in output:
-                is_caught = False
-            missed += not is_caught
-            where = f"caught on {', '.join(sorted(suites))}" if is_caught else "MISSED"
-            print(
-                f"{fault.kind} in {fault.file} ({fault.old[:30]}): {fault.test} {where}", flush=True
-            )
-        goals.at_least("faults caught", len(FAULTS) - missed, len(FAULTS))
+        goals.at_least("faults caught", count_caught(root, FAULTS), len(FAULTS))
         caught = [math.inf]
         for rounds in (7000, 4000, 3000):
             _, [result] = run_with(root, idle(rounds), "--hil-benchmark=keyword")

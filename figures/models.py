@@ -9,8 +9,9 @@ from typing import Any
 from hil.system.paths import SHIPPED
 
 sys.path.append(str(SHIPPED / "tests"))
-_layers, _running, classifiers = (
-    importlib.import_module(f"support.{name}") for name in ("layers", "running", "classifier")
+_layers, _typed_layers, _running, classifiers = (
+    importlib.import_module(f"support.{name}")
+    for name in ("layers", "typed_layers", "running", "classifier")
 )
 
 
@@ -25,13 +26,22 @@ def small_model(width: int) -> bytes:
     return _content(_running.small_graph(width))
 
 
-def every_operator(cases: int) -> bytes:
-    """So many layers of each operator of `builtin`, with random options."""
+def _random_layers(table: dict[Any, Any], cases: int) -> bytes:
     graph = _running.Graph(0)
-    for add in _layers.ALONE.values():
+    for add in table.values():
         for _ in range(cases):
             add(graph)
     return _content(graph)
+
+
+def every_operator(cases: int) -> bytes:
+    """So many layers of each common int8 operator of `builtin`, with random options."""
+    return _random_layers(_layers.ALONE, cases)
+
+
+def every_type(cases: int) -> bytes:
+    """So many layers of each other operator and type of `builtin`, with random options."""
+    return _random_layers(_typed_layers.EXACT | _typed_layers.CLOSE, cases)
 
 
 def input_only(size: int) -> bytes:

@@ -81,3 +81,19 @@ FAULTS = [
         f"{POOL} static const char rom[4096] = {{1}}; volatile char c = rom[pool->batches];",
     ),
 ]
+
+TYPED_FAULTS = [
+    Fault("rounding", "arithmetic.h", "(14 - scale.shift)) + 1) >> 1", "(14 - scale.shift))) >> 1"),
+    Fault("rounding", "sigmoid.h", "(value + 512) >> 10", "value >> 10"),
+    Fault("rounding", "rows.c", "(x % 128) + 64", "(x % 128)"),
+    Fault("rounding", "sampling.c", "rounded_shift(sum, 20)", "sum >> 20"),
+    Fault("rounding", "curves.c", "x * (1.0f / 6 + x * tail)", "x * (1.0f / 7 + x * tail)"),
+    Fault("offset", "products.c", "(b - products->weight_zero_point)", "b"),
+    Fault("offset", "pairwise.c", "input_scales[a < 0]", "input_scales[0]"),
+    Fault("offset", "reductions.c", "whole > seen->whole", "whole >= seen->whole"),
+    Fault("padding", "products.c", "padded = output + axis->padding", "padded = output"),
+    Fault("clamping", "lstm.c", "lstm->cell_range.min, lstm->cell_range.max", "-32768, 32767"),
+    Fault("state", "runtime.c", "bytes[at] = state->fill", "bytes[at] = 0"),
+    Fault("state", "loop.c", "    run(&loop->body, arena);", "{ run(&loop->body, arena); break; }"),
+]
+"""Faults in the kernels of the other operators and types."""

@@ -97,9 +97,9 @@ def test_tensors_that_are_alive_together_never_overlap(seed, tmp_path):
 def test_other_operators_and_types_are_refused_by_name(tmp_path):
     graph = Graph()
     x = graph.input([1, 4])
-    graph.op("TANH", [x], graph.like(x, [1, 4]))
-    graph.op("LOGISTIC", [graph.input([4], "float32")], graph.tensor([4], "float32"))
-    with pytest.raises(SubjectError, match=r"no TANH \(layer 0\), LOGISTIC on float32 \(layer 1\)"):
+    graph.op("TILE", [x], graph.like(x, [1, 4]))
+    graph.op("LOGISTIC", [graph.input([4], "uint8")], graph.tensor([4], "uint8"))
+    with pytest.raises(SubjectError, match=r"no TILE \(layer 0\), LOGISTIC on uint8 \(layer 1\)"):
         lower(load_model(graph.save(tmp_path / "model.tflite")))
 
 

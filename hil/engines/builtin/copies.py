@@ -50,6 +50,8 @@ def _reverse(layer: Layer, view: View) -> Copies:
 
 def _broadcast(layer: Layer, view: View) -> Copies:
     output, source = view(layer.outputs[0]), view(layer.inputs[layer.op == "FILL"])
+    if tuple(_indices(layer, layer.op != "FILL")) != output.shape:
+        raise UnsupportedError("to a shape that is not its output's")
     yield np.broadcast_to(source, output.shape), output
 
 

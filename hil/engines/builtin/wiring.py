@@ -79,8 +79,11 @@ class _Wirer:
             self.refusals[layer] = "of a subgraph that is missing or called twice"
             return layer
         lists = layer.inputs, layer.outputs, condition.inputs, body.inputs, body.outputs
-        if len(set(map(len, lists))) > 1 or not all(layer.inputs):
-            self.refusals[layer] = "over tensors that do not match its subgraphs'"
+        if len({tuple(x and (x.type, x.size) for x in tensors) for tensors in lists}) > 1:
+            self.refusals[layer] = "over tensors whose sizes change"
+            return layer
+        if any(tensor.type == "variant" for tensor in layer.outputs):
+            self.refusals[layer] = "over tensor lists"
             return layer
         entry, changing = [], []
         for start, carried, tested, before, after in zip(*lists, strict=True):
