@@ -12,7 +12,7 @@ from hil.models.table import load_model
 from support import layers, moving_layers, typed_layers
 from support.graph import Graph
 from support.running import assert_same_as_wheel, running
-from support.typed_layers import CLOSE, EXACT
+from support.typed_layers import CLOSE, EXACT, FAMILIES
 
 CONVERTED = sorted(Path(__file__).with_name("models").glob("*.tflite"))
 TARGETS = [("mps2-an386", "builtin-gcc"), ("esp32s3", "builtin"), ("esp32c3", "builtin")]
@@ -48,8 +48,9 @@ def test_every_operator_has_random_layers(tmp_path):
     assert {layer.op for layer in model.layers} == {*OPERATORS, "SHAPE", "WHILE"}
 
 
-def test_every_operator_and_type_matches_the_wheel(tmp_path):
-    assert_same_as_wheel(graph_of(EXACT, tmp_path, 1, cases=3), inferences=4)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_operator_and_type_matches_the_wheel(family, tmp_path):
+    assert_same_as_wheel(graph_of(FAMILIES[family], tmp_path, 1, cases=4), inferences=4)
 
 
 def test_exponentials_and_logarithms_are_close_to_the_wheels(tmp_path):
