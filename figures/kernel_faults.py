@@ -39,7 +39,11 @@ def run_with(root: Path, fault: Fault, *options: str) -> tuple[str, tuple[Result
 def count_caught(root: Path, faults: list[Fault], *options: str) -> int:
     shutil.copytree(SHIPPED / "firmware", root / "firmware")
     (root / "hil.toml").write_text('runtimes.builtin.firmware = "firmware"')
-    run_with(root, Fault("", "pool.c", "", ""), "--update-baselines", *options)
+    no_fault = Fault("", "pool.c", "", "")
+    run_with(root, no_fault, "--update-baselines", *options)
+    output, results = run_with(root, no_fault, *options)
+    if "FAILED" in output or not results:
+        sys.exit(f"The sound kernels fail, so a failure would prove nothing.\n{output}")
     caught = 0
     for fault in faults:
         output, results = run_with(root, fault, *options)

@@ -24,7 +24,8 @@ def _indices(layer: Layer, position: int) -> list[int]:
 
 def _part(array: Array, parts: Sequence[slice]) -> Array:
     index: tuple[Any, ...] = (*parts, ...)
-    return array[index]
+    part: Array = array[index]
+    return part
 
 
 def _along(array: Array, axis: int, start: int, size: int) -> Array:
