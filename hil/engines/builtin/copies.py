@@ -24,7 +24,8 @@ def _indices(layer: Layer, position: int) -> list[int]:
 
 def _part(array: Array, parts: Sequence[slice]) -> Array:
     index: tuple[Any, ...] = (*parts, ...)
-    return array[index]
+    part: Array = array[index]
+    return part
 
 
 def _along(array: Array, axis: int, start: int, size: int) -> Array:
@@ -50,6 +51,8 @@ def _reverse(layer: Layer, view: View) -> Copies:
 
 def _broadcast(layer: Layer, view: View) -> Copies:
     output, source = view(layer.outputs[0]), view(layer.inputs[layer.op == "FILL"])
+    if tuple(_indices(layer, layer.op != "FILL")) != output.shape:
+        raise UnsupportedError("to a shape that is not its output's")
     yield np.broadcast_to(source, output.shape), output
 
 
