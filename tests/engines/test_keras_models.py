@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from hil import run_model
 from hil.models.table import load_model
 from support.running import assert_same_as_wheel
 
@@ -43,3 +44,16 @@ def test_a_converted_network_matches_the_wheel(edges, tmp_path):
     path.write_bytes(converter.convert())
     assert len({layer.op for layer in load_model(path).layers}) >= 13
     assert_same_as_wheel(path)
+
+
+@pytest.mark.parametrize(("kind", "unroll"), [("GRU", True), ("GRU", False), ("LSTM", False)])
+def test_a_converted_recurrent_network_gives_the_wheels_outputs(kind, unroll, tmp_path):
+    import keras
+    import tensorflow as tf
+
+    keras.utils.set_random_seed(0)
+    steps = keras.Input((6, 4), batch_size=1)
+    last = getattr(keras.layers, kind)(5, unroll=unroll)(keras.layers.Conv1D(4, 2)(steps))
+    converter = tf.lite.TFLiteConverter.from_keras_model(keras.Model(steps, last))
+    (tmp_path / "model.tflite").write_bytes(converter.convert())
+    assert run_model(tmp_path / "model.tflite").mismatches == 0

@@ -118,3 +118,14 @@ def test_a_damaged_model_is_named_and_never_raises_anything_else(tmp_path):
         except (InputError, SubjectError):
             refused += 1
     assert refused > 100
+
+
+def test_the_last_bits_of_a_multiplier_are_the_wheels(tmp_path):
+    """Biases on both sides of each rounding edge, where scales combined in float32 would slip."""
+    graph, (a, b, c) = Graph(), np.float32([0.0123, 0.00456, 321.7])
+    edges = np.round((np.arange(-120, 120) + 0.5) * float(c) / (float(a) * float(b)))
+    weights = graph.constant(np.zeros((480, 1)), "int8", b)
+    bias = graph.constant(np.r_[edges - 3, edges + 3], "int32", a * b)
+    inputs = [graph.input([1, 1], "int8", a), weights, bias]
+    graph.op("FULLY_CONNECTED", inputs, graph.tensor([1, 480], "int8", c), "FullyConnectedOptions")
+    assert_same_as_wheel(graph.save(tmp_path / "model.tflite"), inferences=2)

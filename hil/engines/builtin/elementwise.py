@@ -17,9 +17,7 @@ _MAX_SOFTMAX_DEPTH = 4095
 
 def binary(layer: Layer) -> Step:
     left, right, output = int8(layer.inputs[0]), int8(layer.inputs[1]), int8(layer.outputs[0])
-    # TFLM combines SUB's scales in float32, and those of ADD and MUL in double.
-    real = np.float32 if layer.op == "SUB" else np.float64
-    a, b, result = (real(tensor.scale) for tensor in (left, right, output))
+    a, b, result = (float(tensor.scale) for tensor in (left, right, output))
     common = 2 * max(a, b)
     scale = a * b / result if layer.op == "MUL" else common / (_HEADROOM * result)
     steps = (step.broadcast_steps(tensor, output.shape) for tensor in (left, right))
@@ -28,8 +26,8 @@ def binary(layer: Layer) -> Step:
         "output": output,
         "walk": step.walk(zip(output.shape, *steps, strict=True)),
         "zero_points": [left.zero_point, right.zero_point],
-        "input_scales": [to_scale(float(a / common)), to_scale(float(b / common))],
-        "scale": to_scale(float(scale)),
+        "input_scales": [to_scale(a / common), to_scale(b / common)],
+        "scale": to_scale(scale),
         "range": step.activation_range(layer),
     }
     return Step(f"hil_{layer.op.lower()}", "hil_binary", parameters)

@@ -71,10 +71,7 @@ def fully_connected(layer: Layer) -> Step:
     if layer.options.get("WeightsFormat"):
         raise UnsupportedError("with shuffled weights")
     units, depth = weights.shape
-    per_channel = len(weights.scales) > 1
-    products = (
-        scale_products(source, weights) if per_channel else [float(source.scale * weights.scale)]
-    )
+    products = scale_products(source, weights)
     parameters = {
         "input": source,
         "output": output,
