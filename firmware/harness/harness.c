@@ -19,6 +19,28 @@ static size_t spare_bytes;
 // the checksum of the last batch's outputs.
 static uint32_t heard_sample, heard_steps, kept_crc;
 static uint32_t spin_count;
+// The most stack that was in use before hil_serve, and while the runtime was last set up.
+static size_t early_stack, init_stack;
+
+__attribute__((weak)) const char *hil_runtime_describe(bool is_output, size_t index) {
+  (void)is_output, (void)index;
+  return "";
+}
+__attribute__((weak)) size_t hil_runtime_heap_used(void) { return 0; }
+__attribute__((weak)) bool hil_runtime_check(void) { return true; }
+__attribute__((weak)) bool hil_runtime_select(size_t model) { return model == 0; }
+__attribute__((weak)) bool hil_runtime_time_stages(void) { return hil_runtime_invoke(); }
+
+void hil_before_serving(void (*work)(void)) {
+  hil_meter_paint_stack();
+  work();
+  early_stack = hil_meter_stack_used();
+}
+
+// Returns the cause of an inference's failure, or NULL.
+static const char *outcome(bool succeeded) {
+  return !hil_runtime_check() ? "overrun" : succeeded ? NULL : "invoke_failed";
+}
 
 static void say(const char *kind) {
   hil_record_begin(kind);
@@ -86,12 +108,29 @@ static const char *echo(const hil_command *command) {
 
 static bool set_up_runtime(void) { return hil_runtime_init(arena, arena_offered); }
 
+static void report_tensors(bool are_outputs) {
+  static const char *const elements[] = {"integer", "float32", "bool"};
+  size_t count = are_outputs ? hil_runtime_output_count() : hil_runtime_input_count();
+  for (size_t index = 0; index < count; index++) {
+    hil_tensor tensor = are_outputs ? hil_runtime_output(index) : hil_runtime_input(index);
+    hil_record_begin(are_outputs ? "output" : "input");
+    hil_record_number("index", index);
+    hil_record_number("bytes", tensor.bytes);
+    hil_record_hex("address", (uint32_t)(uintptr_t)tensor.data);
+    hil_record_text("element", elements[tensor.element <= HIL_BOOL ? tensor.element : 0]);
+    hil_record_fields(hil_runtime_describe(are_outputs, index));
+    hil_record_end();
+  }
+}
+
 static const char *init(const hil_command *command) {
   uint64_t ticks, overhead = hil_meter_calibrate();
   spare = NULL;
   arena_offered = hil_command_number(command, "arena", arena_capacity);
   if (arena_offered > arena_capacity) arena_offered = arena_capacity;
+  hil_meter_paint_stack();
   ready = hil_meter_time(set_up_runtime, &ticks);
+  init_stack = hil_meter_stack_used();
   if (!ready) {
     hil_record_begin("arena");
     hil_record_number("capacity", arena_offered);
@@ -112,14 +151,15 @@ static const char *init(const hil_command *command) {
   hil_record_number("capacity", arena_offered);
   hil_record_end();
 
-  for (size_t index = 0; index < hil_runtime_input_count(); index++) {
-    hil_tensor input = hil_runtime_input(index);
-    hil_record_begin("input");
-    hil_record_number("index", index);
-    hil_record_number("bytes", input.bytes);
-    hil_record_hex("address", (uint32_t)(uintptr_t)input.data);
-    hil_record_end();
-  }
+  report_tensors(false);
+  report_tensors(true);
+  return NULL;
+}
+
+static const char *select_model(const hil_command *command) {
+  if (!ready || spare) return "not_ready";
+  if (!hil_runtime_select(hil_command_number(command, "model", 0))) return "no_such_model";
+  report_tensors(false);
   return NULL;
 }
 
@@ -144,8 +184,9 @@ static const char *run(const hil_command *command) {
     if (failure) return failure;
     uint64_t ticks;
     hil_meter_paint_stack();
-    if (!hil_meter_time(hil_runtime_invoke, &ticks)) return "invoke_failed";
+    bool succeeded = hil_meter_time(hil_runtime_invoke, &ticks);
     size_t used = hil_meter_stack_used();
+    if ((failure = outcome(succeeded))) return failure;
     if (used > stack_used) stack_used = used;
     hil_record_begin(index < warmup ? "warmup" : "run");
     hil_record_number("ticks", ticks);
@@ -154,17 +195,28 @@ static const char *run(const hil_command *command) {
   hil_stack stack = hil_port_stack();
   hil_record_begin("stack");
   hil_record_number("used", stack_used);
+  hil_record_number("set_up", init_stack > early_stack ? init_stack : early_stack);
   hil_record_number("harness", hil_meter_own_stack());
   hil_record_number("capacity", (size_t)(stack.high - stack.low) * sizeof *stack.low);
   hil_record_end();
+  if (hil_runtime_heap_used()) {
+    hil_record_begin("heap");
+    hil_record_number("used", hil_runtime_heap_used());
+    hil_record_end();
+  }
   return NULL;
 }
 
-static const char *layers(const hil_command *command) {
-  const char *failure = prepare(command);
-  if (failure) return failure;
-  hil_meter_first_layer(hil_command_number(command, "show", UINT32_MAX));
-  return hil_runtime_profile() ? NULL : "invoke_failed";
+// Runs `count` inferences in which the runtime times its own parts.
+static const char *profile(const hil_command *command, bool (*work)(void)) {
+  const char *failure = NULL;
+  for (uint32_t left = hil_command_number(command, "count", 1); left && !failure; left--) {
+    if ((failure = prepare(command))) break;
+    hil_meter_first_layer(hil_command_number(command, "show", UINT32_MAX));
+    failure = outcome(work());
+    hil_meter_last_layer();
+  }
+  return failure;
 }
 
 static void report_output(size_t index, const uint8_t *data, size_t bytes) {
@@ -176,8 +228,7 @@ static void report_output(size_t index, const uint8_t *data, size_t bytes) {
 
 static const char *infer(const hil_command *command) {
   const char *failure = prepare(command);
-  if (failure) return failure;
-  if (!hil_runtime_invoke()) return "invoke_failed";
+  if (failure || (failure = outcome(hil_runtime_invoke()))) return failure;
   for (size_t index = 0; index < hil_runtime_output_count(); index++) {
     hil_tensor output = hil_runtime_output(index);
     report_output(index, output.data, output.bytes);
@@ -206,11 +257,12 @@ static const char *reserve(const hil_command *command) {
 
 // Runs the inputs at the start of the spare memory, and keeps each one's first output, then each
 // one's second, and so on.
-static bool run_batch(size_t count, size_t in, uint8_t *outputs, bool keep_state) {
+static const char *run_batch(size_t count, size_t in, uint8_t *outputs, bool keep_state) {
   for (size_t sample = 0; sample < count; sample++) {
     for (size_t at = 0; at < in; at++) hil_inputs_store(at, spare[sample * in + at]);
     if (!keep_state) hil_runtime_reset();
-    if (!hil_runtime_invoke()) return false;
+    const char *failure = outcome(hil_runtime_invoke());
+    if (failure) return failure;
     uint8_t *kept = outputs;
     for (size_t index = 0; index < hil_runtime_output_count(); index++) {
       hil_tensor output = hil_runtime_output(index);
@@ -221,7 +273,7 @@ static bool run_batch(size_t count, size_t in, uint8_t *outputs, bool keep_state
     // A sign of life, so that the host's timeout is still that of one inference.
     hil_port_write('.');
   }
-  return true;
+  return NULL;
 }
 
 // A batch of a recording that is asked for again is not run again, which would spoil the state.
@@ -242,7 +294,8 @@ static const char *batch(const hil_command *command) {
   uint32_t step = hil_command_number(command, "step", 0);
   if (!keep_state || !step || (sample == heard_sample && step == heard_steps)) {
     if (keep_state && !step) hil_runtime_reset();
-    if (!run_batch(count, in, kept, keep_state)) return "invoke_failed";
+    const char *failure = run_batch(count, in, kept, keep_state);
+    if (failure) return failure;
     heard_sample = sample;
     heard_steps = step + count;
     kept_crc = hil_crc(0, kept, count * out);
@@ -266,7 +319,9 @@ static const char *dispatch(const hil_command *command) {
   if (hil_command_is(command, "echo")) return echo(command);
   if (hil_command_is(command, "init")) return init(command);
   if (hil_command_is(command, "run")) return run(command);
-  if (hil_command_is(command, "layers")) return layers(command);
+  if (hil_command_is(command, "layers")) return profile(command, hil_runtime_profile);
+  if (hil_command_is(command, "stages")) return profile(command, hil_runtime_time_stages);
+  if (hil_command_is(command, "select")) return select_model(command);
   if (hil_command_is(command, "infer")) return infer(command);
   if (hil_command_is(command, "reserve")) return reserve(command);
   if (hil_command_is(command, "batch")) return batch(command);

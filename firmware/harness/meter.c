@@ -12,6 +12,7 @@
 
 static uint64_t overhead;
 static uint32_t layer_index, shown_layer, step = 1;
+static bool is_profiling;
 
 void hil_meter_set_step(uint32_t counts) { step = counts ? counts : 1; }
 
@@ -44,13 +45,19 @@ uint64_t hil_meter_calibrate(void) {
 void hil_meter_first_layer(uint32_t shown) {
   layer_index = 0;
   shown_layer = shown;
+  is_profiling = true;
 }
 
-void hil_layer_begin(void) { hil_port_timer_start(); }
+void hil_meter_last_layer(void) { is_profiling = false; }
 
-uint64_t hil_layer_stop(void) { return net(hil_port_timer_stop()); }
+void hil_layer_begin(void) {
+  if (is_profiling) hil_port_timer_start();
+}
+
+uint64_t hil_layer_stop(void) { return is_profiling ? net(hil_port_timer_stop()) : 0; }
 
 void hil_layer_report(const char *op, uint64_t ticks, const uint8_t *output, size_t bytes) {
+  if (!is_profiling) return;
   hil_record_begin("layer");
   hil_record_number("index", layer_index);
   hil_record_text("op", op);
@@ -59,6 +66,16 @@ void hil_layer_report(const char *op, uint64_t ticks, const uint8_t *output, siz
   if (output && layer_index == shown_layer) hil_record_base64("data", output, bytes);
   hil_record_end();
   layer_index++;
+}
+
+void hil_stage_report(size_t stage, size_t tensor, const char *figure, uint64_t value) {
+  hil_record_begin("stage");
+  hil_record_number("index", stage);
+  hil_record_number("tensor", tensor);
+  hil_record_text("figure", figure);
+  hil_record_number("value", value);
+  hil_record_number("layers", layer_index);
+  hil_record_end();
 }
 
 __attribute__((noinline)) void hil_meter_paint_stack(void) {

@@ -14,6 +14,8 @@ bool hil_meter_time(bool (*work)(void), uint64_t *ticks);
 // Numbers the layers that the runtime reports from 0 again. The output of layer `shown` is sent
 // whole.
 void hil_meter_first_layer(uint32_t shown);
+// Makes the functions for layers do nothing again, so that they cannot disturb the stopwatch.
+void hil_meter_last_layer(void);
 
 void hil_meter_paint_stack(void);
 // The most stack in use at any time since it was painted.

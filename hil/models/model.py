@@ -3,13 +3,14 @@
 import functools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
+from hil.models.code import Code
 from hil.text import digest
 
 Array = npt.NDArray[Any]
@@ -132,6 +133,27 @@ class Model:
     outputs: tuple[Tensor, ...]
     subgraphs: tuple[Subgraph, ...] = ()
     """The subgraphs after the first, which layers such as WHILE and CALL_ONCE run."""
+    format: str = "tflite"
+    """It says which engines take the model, and what can be its reference."""
+    code: Code | None = None
+    """The user's own code, for a model that is a function."""
+    stages: tuple["Stage", ...] = ()
+    """The parts of a pipeline, in their order."""
+    beside: tuple["Model", ...] = ()
+    """The other models in its image."""
+    name: str = ""
+    reference: str = ""
+    """What gives its right outputs, as benchmark.toml names it, unless its own file does."""
+
+    @property
+    def chain(self) -> tuple["Stage", ...]:
+        """Return its stages. A model that is no pipeline is its own only stage."""
+        return self.stages or (Stage(self),)
+
+    @property
+    def sent(self) -> tuple[Tensor, ...]:
+        """Return the tensors that a device sends: its outputs, then those of each earlier stage."""
+        return (*self.outputs, *(tensor for stage in self.stages[:-1] for tensor in stage.outputs))
 
     @property
     def inner_layers(self) -> tuple[Layer, ...]:
@@ -148,3 +170,26 @@ class Model:
     @property
     def input_bytes(self) -> int:
         return sum(tensor.nbytes for tensor in self.inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    model: Model
+    repeats: int = 1
+    """How many windows of its input it runs on."""
+    stride: int = 0
+    """How many values apart those windows start."""
+
+    @functools.cached_property
+    def inputs(self) -> tuple[Tensor, ...]:
+        """Return its inputs, as large as all its windows need."""
+        if self.repeats == 1:
+            return self.model.inputs
+        more = (self.repeats - 1) * self.stride
+        return tuple(replace(tensor, shape=(tensor.size + more,)) for tensor in self.model.inputs)
+
+    @functools.cached_property
+    def outputs(self) -> tuple[Tensor, ...]:
+        if self.repeats == 1:
+            return self.model.outputs
+        return tuple(replace(t, shape=(self.repeats, *t.extents)) for t in self.model.outputs)

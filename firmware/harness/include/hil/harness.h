@@ -13,6 +13,9 @@ extern const char hil_build_id[];
 extern const char hil_board_name[];
 extern const char hil_runtime_name[];
 
+// Runs work that must come before hil_serve, such as constructors, and counts its stack as set-up.
+void hil_before_serving(void (*work)(void));
+
 // Serves the host for ever. Call hil_port_init first. `arena` is aligned to 16 bytes.
 __attribute__((noreturn)) void hil_serve(uint8_t *arena, size_t capacity);
 

@@ -40,10 +40,25 @@ bool hil_runtime_invoke(void);
 // One inference, with each layer between hil_layer_begin and hil_layer_stop, and then reported.
 bool hil_runtime_profile(void);
 
+// A runtime may leave the next five out.
+
+// Returns a tensor's form, as in "type=int8 shape=1x49x10 scale=0.5 zero_point=83", or "".
+const char *hil_runtime_describe(bool is_output, size_t index);
+// Returns the most heap that has been in use since the device started.
+size_t hil_runtime_heap_used(void);
+// Says whether the last inference kept to its own memory. It is not timed.
+bool hil_runtime_check(void);
+// Makes the other functions act on another of the image's models. At first that is model 0.
+bool hil_runtime_select(size_t model);
+// One inference, with each stage between hil_layer_begin and hil_layer_stop, and then reported.
+bool hil_runtime_time_stages(void);
+
 // These are the harness's. `output` is the layer's first output, or NULL when out of reach.
+// The three for layers do nothing in an inference that is timed as a whole.
 void hil_layer_begin(void);
 uint64_t hil_layer_stop(void);
 void hil_layer_report(const char *op, uint64_t ticks, const uint8_t *output, size_t bytes);
+void hil_stage_report(size_t stage, size_t tensor, const char *figure, uint64_t value);
 
 #ifdef __cplusplus
 }
