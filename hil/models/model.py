@@ -15,6 +15,7 @@ from hil.text import digest
 
 Array = npt.NDArray[Any]
 
+MAX_MODEL_BYTES = 64 << 20
 MAX_TENSOR_BYTES = 256 << 20
 
 
@@ -88,10 +89,13 @@ class Layer:
         return [tensor for tensor in (*self.inputs, *self.outputs) if tensor and not tensor.data]
 
     @property
+    def weights(self) -> list[Tensor]:
+        """Return its weights and biases. An operator that only moves data has none."""
+        return self.constants if self.macs or self.op in ("ADD", "SUB", "MUL", "PRELU") else []
+
+    @property
     def parameters(self) -> int:
-        """Count its weights and biases. An operator that only moves data has none."""
-        is_weighted = self.macs or self.op in ("ADD", "SUB", "MUL", "PRELU")
-        return sum(tensor.size for tensor in self.constants) if is_weighted else 0
+        return sum(tensor.size for tensor in self.weights)
 
     @property
     def macs(self) -> int:

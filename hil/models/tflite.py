@@ -9,10 +9,9 @@ import tflite
 from flatbuffers.number_types import Int32Flags
 
 from hil.errors import InputError
-from hil.models.model import Array, Layer, Model, Subgraph, Tensor
+from hil.models.model import MAX_MODEL_BYTES, Array, Layer, Model, Subgraph, Tensor
 from hil.system.files import read_bytes
 
-MAX_MODEL_BYTES = 64 << 20
 _BUILTIN_CODE_SLOT = 10
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hil.engines.builtin.loop import unrolled
+from hil.engines.placement import aligned, place
 from hil.models.model import Model, Tensor
 
 ALIGNMENT = 4
@@ -16,10 +17,6 @@ class Arena:
     """A reshaped tensor, and the one whose memory it is."""
     persistent_bytes: int
     scratch_bytes: int
-
-
-def _aligned(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
 
 
 def plan_arena(model: Model) -> Arena:
@@ -41,15 +38,9 @@ def plan_arena(model: Model) -> Arena:
     persistent = 0
     for state in [tensor for tensor in lives if tensor.is_variable]:
         offsets[state] = persistent
-        persistent += _aligned(state.nbytes)
+        persistent += aligned(state.nbytes, ALIGNMENT)
         del lives[state]
 
-    placed: list[tuple[int, int, range]] = []
-    for tensor in sorted(lives, key=lambda tensor: -tensor.nbytes):
-        life, size, offset = lives[tensor], _aligned(tensor.nbytes), 0
-        for start, end, other in sorted(placed, key=lambda block: block[0]):
-            if other.start < life.stop and life.start < other.stop and start < offset + size:
-                offset = max(offset, end)
-        placed.append((offset, offset + size, life))
-        offsets[tensor] = persistent + offset
-    return Arena(offsets, aliases, persistent, max((end for _, end, _ in placed), default=0))
+    scratch, scratch_bytes = place(lives, ALIGNMENT)
+    offsets |= {tensor: persistent + offset for tensor, offset in scratch.items()}
+    return Arena(offsets, aliases, persistent, scratch_bytes)

@@ -1,0 +1,23 @@
+"""Places tensors in one block of memory, which those that are never alive together share."""
+
+from collections.abc import Mapping
+
+from hil.models.model import Tensor
+
+
+def aligned(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment
+
+
+def place(lives: Mapping[Tensor, range], alignment: int) -> tuple[dict[Tensor, int], int]:
+    """Return each offset and the block's size. The largest goes first, each in the lowest gap."""
+    offsets: dict[Tensor, int] = {}
+    placed: list[tuple[int, int, range]] = []
+    for tensor in sorted(lives, key=lambda tensor: -tensor.nbytes):
+        life, size, offset = lives[tensor], aligned(tensor.nbytes, alignment), 0
+        for start, end, other in sorted(placed, key=lambda block: block[0]):
+            if other.start < life.stop and life.start < other.stop and start < offset + size:
+                offset = max(offset, end)
+        placed.append((offset, offset + size, life))
+        offsets[tensor] = offset
+    return offsets, max((end for _, end, _ in placed), default=0)

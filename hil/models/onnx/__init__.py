@@ -1,0 +1,1 @@
+"""ONNX models. Only `reader` and `workers` can be imported without the extra `onnx`."""

@@ -1,0 +1,72 @@
+"""Runs ONNX's native code in child processes, because a bad model can crash it."""
+
+import contextlib
+import importlib.metadata
+import importlib.util
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from hil.errors import FarmError, SetUpError
+from hil.system import process
+from hil.system.files import write_atomically
+from hil.system.paths import cache_folder
+from hil.text import digest
+
+TIMEOUT = 900
+_CHECKSUM_BYTES = 16
+
+
+class WorkerError(Exception):
+    """A worker refused its model or crashed on it. The text says why."""
+
+
+def version_of(package: str) -> str:
+    """Return the version of a package of the extra `onnx`. Raises SetUpError if it is missing."""
+    if importlib.util.find_spec(package.replace("-", "_")) is None:
+        raise SetUpError(
+            f'ONNX models need {package}. In hil\'s folder, run: pip install ".[onnx]"'
+        )
+    return importlib.metadata.version(package)
+
+
+def command(module: str, *arguments: str | Path) -> process.Command:
+    return [sys.executable, "-Pm", module, *arguments]
+
+
+def failure(package: str, status: int, output: str) -> WorkerError:
+    """Describe how a worker ended: by a signal, or with its reason as its last line."""
+    if status < 0:
+        return WorkerError(f"{package} crashed on it ({signal.strsignal(-status)})")
+    lines = output.strip().splitlines() or [f"{package} ended with status {status}"]
+    return WorkerError(lines[-1].rstrip("."))
+
+
+def converted(module: str, package: str, content: bytes) -> bytes:
+    """Return the file that a worker makes of a model with a package, from the cache if possible."""
+    spec = importlib.util.find_spec(module)
+    assert spec is not None
+    assert spec.origin is not None
+    versions = f"{version_of(package)} {version_of('onnx')}"
+    key = digest(Path(spec.origin).read_bytes(), versions.encode(), content)
+    kept = cache_folder() / "onnx" / key
+    with contextlib.suppress(OSError):
+        entry = kept.read_bytes()
+        if entry[:_CHECKSUM_BYTES] == _checksum(result := entry[_CHECKSUM_BYTES:]):
+            return result
+    with tempfile.TemporaryDirectory(prefix="hil-onnx-") as folder:
+        source, target = Path(folder, "model.onnx"), Path(folder, "result")
+        write_atomically(source, content)
+        done = process.run(command(module, source, target), timeout=TIMEOUT, name=package)
+        if done.returncode == -signal.SIGKILL:
+            raise FarmError(f"{package} was killed, most likely for lack of memory.")
+        if done.returncode:
+            raise failure(package, done.returncode, done.stdout)
+        result = target.read_bytes()
+    write_atomically(kept, _checksum(result) + result)
+    return result
+
+
+def _checksum(content: bytes) -> bytes:
+    return digest(content, length=_CHECKSUM_BYTES).encode()
