@@ -1,6 +1,7 @@
 # One bare-metal image: harness, architecture, board port, runtime and model.
 #   HIL_ARCH       a folder of arch/
-#   HIL_ENGINE     a folder of runtime/
+#   HIL_ENGINE     folders of runtime/: an engine, or pipeline, or both
+#   HIL_SHARED     beside pipeline, the number of the engine's models
 #   HIL_BOARD      the folder with the board's port, and with link.ld if it has its own
 #   HIL_GENERATED  the folder with the model, identity.c, board_config.h and memory.ld
 cmake_minimum_required(VERSION 3.25)
@@ -11,8 +12,14 @@ endif()
 
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-std=gnu11> -Wall -Wextra -g -ffunction-sections -fdata-sections)
 
+if(DEFINED HIL_SHARED)
+  add_compile_definitions(HIL_SHARED_ARENA=${HIL_SHARED})
+endif()
+
 add_subdirectory(harness)
-add_subdirectory(runtime/${HIL_ENGINE})
+foreach(folder ${HIL_ENGINE})
+  add_subdirectory(runtime/${folder})
+endforeach()
 
 file(GLOB sources arch/*.c arch/${HIL_ARCH}/*.c ${HIL_BOARD}/*.c ${HIL_GENERATED}/*.c ${HIL_GENERATED}/*.cc)
 set(linker_script ${HIL_BOARD}/link.ld)
@@ -23,7 +30,11 @@ endif()
 add_executable(firmware ${sources})
 set_target_properties(firmware PROPERTIES SUFFIX .elf)
 target_include_directories(firmware PRIVATE arch arch/${HIL_ARCH} ${HIL_BOARD} ${HIL_GENERATED})
-target_link_libraries(firmware PRIVATE hil_harness hil_runtime)
+foreach(library hil_harness hil_runtime hil_pipeline)
+  if(TARGET ${library})
+    target_link_libraries(firmware PRIVATE ${library})
+  endif()
+endforeach()
 # Both linkers look for an included script in the folder they run in.
 configure_file(${HIL_GENERATED}/memory.ld memory.ld COPYONLY)
 target_link_options(firmware PRIVATE -T${linker_script} -Wl,--gc-sections -Wl,--entry=hil_reset)

@@ -126,6 +126,22 @@ class Latency(Schema):
         return upper - lower
 
 
+class StageResult(Schema):
+    name: str
+    latency: Latency
+    reference: str = ""
+    """What its outputs were held against, unless that is only the baseline."""
+
+
+class Alone(Schema):
+    """The sizes that one of an image's models has in an image of its own."""
+
+    benchmark: str
+    arena_bytes: int
+    flash_bytes: int
+    ram_bytes: int
+
+
 def share_right(samples: Iterable[SampleResult]) -> float | None:
     outcomes = [sample.is_right for sample in samples if sample.label is not None]
     return sum(outcomes) / len(outcomes) if outcomes else None
@@ -142,13 +158,18 @@ class Measurement(Schema):
     """The core's clock. It is set only where ticks are cycles."""
     latency: Latency
     setup_ticks: int | None = None
+    stages: tuple[StageResult, ...] = ()
     layers: tuple[LayerResult, ...] = ()
     arena_bytes: int | None = None
     arena_persistent_bytes: int | None = None
     stack_bytes: int | None = None
+    set_up_stack_bytes: int | None = None
+    """The part of that which only set-up needs, and no inference."""
+    heap_bytes: int | None = None
     flash_bytes: int | None = None
     ram_bytes: int | None = None
-    """Variables, the arena that is used and the stack that is used."""
+    """Variables, and what is used of the arena, the stack and the heap."""
+    alone: tuple[Alone, ...] = ()
     figures: dict[str, float] = {}
     """The figures of the metrics that have no field of their own, by their keys."""
     harness: HarnessShare | None = None
@@ -175,6 +196,12 @@ class Measurement(Schema):
     """How many those are, where that is known."""
     reference_notes: tuple[str, ...] = ()
     """Where outputs differ from the host reference, or why there is none."""
+    references: tuple[str, ...] = ()
+    """The names of the references, unless the model is one .tflite file."""
+    kept_outputs: dict[str, str] = {}
+    """The outputs that have no reference, which the baseline keeps in the place of one."""
+    unwritten: tuple[str, ...] = ()
+    """The parts of declared outputs that a function never wrote."""
     provenance: dict[str, str] = {}
     source_paths: dict[str, str] = {}
     """Where the sources that `provenance` names are in the user's project, if elsewhere."""

@@ -24,6 +24,12 @@ def _arguments(value: object) -> object:
 Command = Annotated[tuple[str, ...], pydantic.BeforeValidator(_arguments)]
 """A program with its arguments, which is run with no shell."""
 
+_FORMS = ("<text>", "<table>")
+
+TEXT, TABLE = map(pydantic.Tag, _FORMS)
+TEXT_OR_TABLE = pydantic.Discriminator(lambda value: _FORMS[isinstance(value, dict | Schema)])
+"""It marks a key that takes either form, so that an error is told of the form that was meant."""
+
 
 class Schema(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", defer_build=True)
@@ -43,7 +49,7 @@ class Schema(pydantic.BaseModel):
 
 
 def _describe(model: type[Schema], error: Mapping[str, Any]) -> str:
-    location = [str(part) for part in error["loc"]]
+    location = [str(part) for part in error["loc"] if part not in _FORMS]
     key = ".".join(location)
     if error["type"] == "extra_forbidden":
         return f"unknown key {key}. {suggestion(location[-1], _keys_at(model, location[:-1]))}"

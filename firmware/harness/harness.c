@@ -109,7 +109,7 @@ static const char *echo(const hil_command *command) {
 static bool set_up_runtime(void) { return hil_runtime_init(arena, arena_offered); }
 
 static void report_tensors(bool are_outputs) {
-  static const char *const elements[] = {"integer", "float32", "bool"};
+  static const char *const elements[] = {"integer", "float32", "bool", "float64"};
   size_t count = are_outputs ? hil_runtime_output_count() : hil_runtime_input_count();
   for (size_t index = 0; index < count; index++) {
     hil_tensor tensor = are_outputs ? hil_runtime_output(index) : hil_runtime_input(index);
@@ -117,7 +117,7 @@ static void report_tensors(bool are_outputs) {
     hil_record_number("index", index);
     hil_record_number("bytes", tensor.bytes);
     hil_record_hex("address", (uint32_t)(uintptr_t)tensor.data);
-    hil_record_text("element", elements[tensor.element <= HIL_BOOL ? tensor.element : 0]);
+    hil_record_text("element", elements[tensor.element <= HIL_FLOAT64 ? tensor.element : 0]);
     hil_record_fields(hil_runtime_describe(are_outputs, index));
     hil_record_end();
   }
@@ -207,14 +207,19 @@ static const char *run(const hil_command *command) {
   return NULL;
 }
 
-// Runs `count` inferences in which the runtime times its own parts.
-static const char *profile(const hil_command *command, bool (*work)(void)) {
+static const char *layers(const hil_command *command) {
+  const char *failure = prepare(command);
+  if (failure) return failure;
+  hil_meter_first_layer(hil_command_number(command, "show", UINT32_MAX));
+  failure = outcome(hil_runtime_profile());
+  hil_meter_last_layer();
+  return failure;
+}
+
+static const char *stages(const hil_command *command) {
   const char *failure = NULL;
   for (uint32_t left = hil_command_number(command, "count", 1); left && !failure; left--) {
-    if ((failure = prepare(command))) break;
-    hil_meter_first_layer(hil_command_number(command, "show", UINT32_MAX));
-    failure = outcome(work());
-    hil_meter_last_layer();
+    if (!(failure = prepare(command))) failure = outcome(hil_runtime_time_stages());
   }
   return failure;
 }
@@ -319,8 +324,8 @@ static const char *dispatch(const hil_command *command) {
   if (hil_command_is(command, "echo")) return echo(command);
   if (hil_command_is(command, "init")) return init(command);
   if (hil_command_is(command, "run")) return run(command);
-  if (hil_command_is(command, "layers")) return profile(command, hil_runtime_profile);
-  if (hil_command_is(command, "stages")) return profile(command, hil_runtime_time_stages);
+  if (hil_command_is(command, "layers")) return layers(command);
+  if (hil_command_is(command, "stages")) return stages(command);
   if (hil_command_is(command, "select")) return select_model(command);
   if (hil_command_is(command, "infer")) return infer(command);
   if (hil_command_is(command, "reserve")) return reserve(command);

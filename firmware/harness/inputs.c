@@ -6,6 +6,9 @@
 // Keeps the sign and the low 25 bits, which makes a float of magnitude 0.125 to 2.
 #define FLOAT_KEEP 0x81FFFFFFu
 #define FLOAT_SET 0x3E000000u
+// The same for the upper word of a double.
+#define DOUBLE_KEEP 0x803FFFFFu
+#define DOUBLE_SET 0x3FC00000u
 #define BOOL_KEEP 0x01010101u
 
 void hil_inputs_store(uint32_t offset, uint8_t byte) {
@@ -35,6 +38,7 @@ void hil_inputs_seed(uint32_t seed) {
       if (at % 4 == 0) {
         word = mix(counter++);
         if (input.element == HIL_FLOAT32) word = (word & FLOAT_KEEP) | FLOAT_SET;
+        if (input.element == HIL_FLOAT64 && at % 8) word = (word & DOUBLE_KEEP) | DOUBLE_SET;
         if (input.element == HIL_BOOL) word &= BOOL_KEEP;
       }
       input.data[at] = (uint8_t)word;

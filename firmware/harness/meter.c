@@ -78,6 +78,13 @@ void hil_stage_report(size_t stage, size_t tensor, const char *figure, uint64_t 
   hil_record_end();
 }
 
+bool hil_stage_time(size_t stage, bool (*work)(void)) {
+  uint64_t ticks;
+  bool succeeded = hil_meter_time(work, &ticks);
+  hil_stage_report(stage, 0, "ticks", ticks);
+  return succeeded;
+}
+
 __attribute__((noinline)) void hil_meter_paint_stack(void) {
   volatile uint32_t *word = hil_port_stack().low;
   uint32_t *end = (uint32_t *)__builtin_frame_address(0) - PAINT_MARGIN_WORDS;

@@ -10,7 +10,7 @@ from hil.cli.arguments import (
     progress_line,
     target_of,
 )
-from hil.models.table import load_model
+from hil.measure.subject import model_of
 from hil.text import printable
 from hil.tools.arena import smallest_arena
 
@@ -22,9 +22,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    benchmark, target = benchmark_of(arguments), target_of(arguments)
+    benchmark = benchmark_of(arguments)
+    target = target_of(arguments).for_format(benchmark.format)
     with progress_line(benchmark.name) as progress, farm_of(arguments, target) as farm:
-        found = smallest_arena(farm, load_model(benchmark.model_path), target, progress)
+        found = smallest_arena(farm, model_of(benchmark, target, progress), target, progress)
     text = (
         f"{benchmark.name} on {target.label} ({target.runtime.name})\n"
         f"  smallest arena that works  {found.smallest:,} bytes, if it is aligned to 16\n"

@@ -109,7 +109,7 @@ def data_options(arguments: argparse.Namespace) -> list[str]:
 
 def add_subject(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "model", type=Path, help="a .tflite file, a C array or a benchmark's folder"
+        "model", type=Path, help="a model's file, a C array or a benchmark's folder"
     )
 
 

@@ -17,7 +17,7 @@ from hil.devices.emulators.host import has_wheel
 from hil.engines.table import build_image
 from hil.errors import HilError, InputError
 from hil.farm.pool import Farm
-from hil.models.table import load_model
+from hil.measure.subject import model_of
 from hil.targets.target import Target
 from hil.text import counted, printable
 from hil.tools.diverge import diverge
@@ -43,9 +43,10 @@ def _targets(arguments: argparse.Namespace, benchmark: Benchmark) -> list[Target
         with contextlib.suppress(HilError):
             emulator = project.target(EMULATOR, targets[0].runtime.name)
             Farm().check(emulator)
-            build_image(load_model(benchmark.model_path), emulator)
+            build_image(model_of(benchmark, emulator), emulator)
             targets.insert(0, emulator)
-    if has_wheel():
+    targets = [target.for_format(benchmark.format) for target in targets]
+    if has_wheel() and benchmark.fits_host:
         targets.insert(0, project.target("host"))
     if len(targets) < 2:
         raise InputError("there is nothing to compare. Name another --board.")

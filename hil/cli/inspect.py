@@ -4,7 +4,7 @@ from typing import Any
 
 from hil.cli import EXIT_SUBJECT
 from hil.cli.arguments import add_subject, add_target, benchmark_of, target_of
-from hil.models.table import load_model
+from hil.measure.subject import model_of
 from hil.report.terminal import table
 from hil.text import printable
 from hil.tools.inspection import inspect_model
@@ -27,29 +27,33 @@ def _text(found: dict[str, Any]) -> str:
         for side in ("inputs", "outputs")
         for tensor in found[side]
     ]
+    engines = dict.fromkeys(name for layer in found["layers"] for name in layer["engines"])
     layers = [
         [
-            *(str(layer["index"]), layer["op"]),
+            *(str(layer["index"]), "/".join(filter(None, (layer["stage"], layer["op"])))),
             *(_tensor(layer["outputs"][0]) if layer["outputs"] else ["", ""]),
             *(layer["weights"], f"{layer['macs']:,}", f"{layer['parameters']:,}"),
-            *layer["engines"].values(),
+            *(layer["engines"].get(name, "") for name in engines),
         ]
         for layer in found["layers"]
     ]
     steps = "scale, zero"
     headings = ["layer", "op", "output", steps, "weights", "MACs", "parameters"]
-    headings += found["layers"][0]["engines"]
+    headings += engines
     blocks = [
         "{bytes:,} bytes, {parameters:,} parameters, {macs:,} MACs".format_map(found),
         table(["", "tensor", steps, "name"], edges),
-        table(headings, layers, "rllllrr"),
+        table(headings, layers, "rllllrr") if layers else "",
         printable("{board} ({runtime}): {verdict}".format_map(found)),
     ]
-    return "\n\n".join(blocks)
+    return "\n\n".join(filter(None, blocks))
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    found = inspect_model(load_model(benchmark_of(arguments).model_path), target_of(arguments))
+    benchmark = benchmark_of(arguments)
+    target = target_of(arguments).for_format(benchmark.format)
+    reserve = benchmark.tuning(target.board.name, target.virtual).reserve
+    found = inspect_model(model_of(benchmark, target), target, reserve)
     print(json.dumps(found) if arguments.json else _text(found))
     was_asked = arguments.board or arguments.runtime
     return EXIT_SUBJECT if was_asked and found["fits"] is False else 0

@@ -16,10 +16,10 @@ from hil.cli.arguments import (
 from hil.config.job import Job
 from hil.config.project import Project
 from hil.errors import InputError
-from hil.gate.judge import judge_outputs
+from hil.gate.outputs import judge_outputs
 from hil.gate.verdict import Status
 from hil.measure.flow import measure
-from hil.models.table import load_model
+from hil.measure.subject import model_of
 from hil.report.export import measurement_json, outputs_csv
 from hil.report.terminal import measurement_text
 from hil.system.files import write_atomically
@@ -55,7 +55,7 @@ def execute(arguments: argparse.Namespace) -> int:
             else:
                 print("\n" * bool(at) + measurement_text(measurement), flush=True)
             if arguments.outputs:
-                text = outputs_csv(measurement, load_model(benchmark.model_path))
+                text = outputs_csv(measurement, model_of(benchmark, target))
                 write_atomically(arguments.outputs, text.encode(errors="replace"))
             if judge_outputs(measurement, None).status is Status.REGRESSED:
                 status = EXIT_SUBJECT

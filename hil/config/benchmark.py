@@ -1,5 +1,6 @@
 """benchmark.toml."""
 
+import functools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,15 +11,22 @@ from typing import Annotated, Literal, Self
 import pydantic
 
 from hil.config.data import Data, Preprocess, Scoring
+from hil.config.model import CodeSettings, StageSettings
+from hil.engines.table import leading_format
 from hil.errors import InputError
-from hil.gate.limits import Budgets, Tolerances
+from hil.gate.limits import Budgets, Reserve, Tolerances
 from hil.logs.patterns import compile_pattern
-from hil.schema import Name, Schema
+from hil.models import code
+from hil.models.model import TFLITE
+from hil.models.table import format_of
+from hil.schema import TABLE, TEXT, TEXT_OR_TABLE, Name, Schema
 from hil.system.files import read_toml
 from hil.system.paths import asset_folder
+from hil.text import suggestion
 
 FILE_NAME = "benchmark.toml"
 ASSET_PREFIX = "assets:"
+MAX_MODELS = 16
 
 
 def _checked_pattern(text: str) -> str:
@@ -56,12 +64,16 @@ class Tuning(Schema):
     timeout: Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)] | None = None
     tolerance: Tolerances = Tolerances.model_construct()
     budget: Budgets = Budgets.model_construct()
+    reserve: Reserve = Reserve.model_construct()
 
 
 class Definition(Tuning):
     format: Literal[1] = 1
     description: str = ""
-    model: str = ""
+    model: Annotated[Annotated[str, TEXT] | Annotated[CodeSettings, TABLE], TEXT_OR_TABLE] = ""
+    stages: Annotated[tuple[StageSettings, ...], pydantic.Field(max_length=MAX_MODELS)] = ()
+    beside: Annotated[tuple[str, ...], pydantic.Field(max_length=MAX_MODELS)] = ()
+    """The folders of the benchmarks whose models share its image."""
     firmware: OwnFirmware | None = None
     data: Data | None = None
     preprocess: Preprocess = Preprocess.model_construct()
@@ -75,14 +87,46 @@ class Definition(Tuning):
 
     @pydantic.model_validator(mode="after")
     def _has_one_subject(self) -> Self:
-        if not (self.model or self.firmware):
+        if not (self.model or self.stages or self.firmware):
             raise ValueError("model is missing")
+        if self.stages and self.model:
+            raise ValueError("[[stages]] name their own models. Leave the first `model` out")
+        if self.firmware and (self.stages or self.beside):
+            raise ValueError("[firmware] brings its own models. Leave `stages` and `beside` out")
         if self.firmware and (self.model or self.data):
             raise ValueError("[firmware] brings its own model and data. Leave those out")
         tunings = filter(None, (self, self.virtual, *self.board.values()))
         if self.score.kind != "stream" and any(t.budget.stride_share is not None for t in tunings):
             raise ValueError('budget.stride_share needs kind = "stream" under [score]')
         return self
+
+    @pydantic.model_validator(mode="after")
+    def _names_its_stages(self) -> Self:
+        names = [stage.title for stage in self.stages]
+        for name in (name for name in names if names.count(name) > 1):
+            raise ValueError(f"two stages are called {name}. Give each a `name`")
+        for tuning in filter(None, (self, self.virtual, *self.board.values())):
+            limited = {*(tuning.budget.stages or ()), *(tuning.tolerance.stages or ())}
+            for name in sorted(limited - set(names)):
+                raise ValueError(
+                    f"no stage is called {name}. {suggestion(name, names)}".rstrip(". ")
+                )
+        return self
+
+    @property
+    def chain(self) -> tuple[StageSettings, ...]:
+        """Return its stages. A model that is no pipeline is its own only stage."""
+        if isinstance(self.model, CodeSettings):
+            return (StageSettings.model_construct(**dict(self.model)),)
+        return (StageSettings.model_construct(model=self.model),) if self.model else self.stages
+
+    @property
+    def model_files(self) -> list[str]:
+        """Return the files of the models that it runs, on the device or on the host."""
+        front_end = self.preprocess.front_end
+        files = [stage.model or stage.reference for stage in self.chain]
+        files += [front_end.model] if front_end else []
+        return [file for file in files if file and ".py:" not in file]
 
 
 @dataclass(frozen=True)
@@ -106,23 +150,66 @@ class Benchmark:
 
     @property
     def model_path(self) -> Path:
-        return self.resolve(self.definition.model)
+        """Return its model's file, or benchmark.toml if that is what declares the model."""
+        model = self.definition.model
+        return self.resolve(model) if model and isinstance(model, str) else self.file
+
+    @property
+    def file(self) -> Path:
+        return definition_file(self.folder)
+
+    @functools.cached_property
+    def neighbours(self) -> tuple["Benchmark", ...]:
+        """Load the benchmarks that are beside it. What is beside those does not come with them."""
+        found: dict[Path, Benchmark] = {self.folder.resolve(): self}
+        for reference in self.definition.beside:
+            folder = Path(os.path.normpath(self.resolve(reference)))
+            folder = folder.parent if folder.name.lower() == FILE_NAME else folder
+            problem = "is there already" if folder.resolve() in found else ""
+            if not definition_file(folder).is_file():
+                problem = f"is no folder with a {FILE_NAME}"
+            elif (other := load_benchmark(folder)).definition.firmware:
+                problem = "is a whole firmware"
+            if problem:
+                raise InputError(f"{self.file}: `beside` names {reference}, which {problem}.")
+            found[folder.resolve()] = other
+        return tuple(found.values())[1:]
+
+    @property
+    def format(self) -> str:
+        """Return the format of model that decides which runtime builds its image."""
+        stages = [stage for own in (self, *self.neighbours) for stage in own.definition.chain]
+        return leading_format(format_of(Path(x.model)) if x.model else code.FORMAT for x in stages)
 
     @property
     def needs_fetching(self) -> bool:
-        front_end = self.definition.preprocess.front_end
-        models = [self.definition.model, *([front_end.model] if front_end else [])]
-        return any(map(self.is_absent_asset, models))
+        files = self.definition.model_files
+        files += [x.model for other in self.neighbours for x in other.definition.chain]
+        return any(map(self.is_absent_asset, files))
+
+    @property
+    def fits_host(self) -> bool:
+        """Say whether board `host` can run it, which takes just one TensorFlow Lite model."""
+        own = self.definition
+        is_one_file = bool(own.model) and isinstance(own.model, str) and not own.beside
+        return is_one_file and self.format == TFLITE
 
     def runs_on(self, board: str, runtime: str) -> bool:
         boards, runtimes = self.definition.boards, self.definition.runtimes
-        if self.definition.firmware and board == "host":
+        if board == "host" and not self.fits_host:
             return False
         return (boards is None or board in boards) and (runtimes is None or runtime in runtimes)
 
     def tuning(self, board: str, virtual: bool = False) -> Tuning:
         """Return the settings, overridden by the board's, all twins' and its twin's in turn."""
         result = Tuning(**{key: getattr(self.definition, key) for key in Tuning.model_fields})
+        if stages := self.definition.stages:
+            tolerance = Tolerances.model_construct(stages={x.title: x.tolerance for x in stages})
+            budget = Budgets.model_construct(stages={x.title: x.budget for x in stages})
+            result = result.changed(
+                tolerance=tolerance.overridden_by(result.tolerance),
+                budget=budget.overridden_by(result.budget),
+            )
         if board == "host":
             # Limits on time that were written for chips say nothing about this computer.
             tolerance = result.tolerance.changed(latency=None)
@@ -135,6 +222,7 @@ class Benchmark:
             changes = {key: value for key, value in own if value is not None}
             changes["tolerance"] = result.tolerance.overridden_by(own.tolerance)
             changes["budget"] = result.budget.overridden_by(own.budget)
+            changes["reserve"] = result.reserve.overridden_by(own.reserve)
             result = result.changed(**changes)
         return result
 

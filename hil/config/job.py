@@ -7,9 +7,11 @@ from pathlib import Path
 
 from hil.config.benchmark import FILE_NAME, Benchmark, Tuning, baseline_path
 from hil.config.project import Project
+from hil.engines.table import engine_of
 from hil.errors import InputError
 from hil.gate.baseline import Baseline
-from hil.gate.judge import judge, latency_tolerance
+from hil.gate.judge import judge
+from hil.gate.latency import latency_tolerance
 from hil.gate.metrics import OF_THE_IMAGE, Metric
 from hil.gate.verdict import Unjudged, Verdict
 from hil.measurement import Latency, Measurement
@@ -37,6 +39,8 @@ class Job:
     def __post_init__(self) -> None:
         if self.benchmark.definition.firmware:
             object.__setattr__(self, "target", replace(self.target, runtime=OWN))
+        else:
+            object.__setattr__(self, "target", self.target.for_format(self.benchmark.format))
 
     @property
     def tuning(self) -> Tuning:
@@ -61,7 +65,9 @@ class Job:
 
     def judge(self, measurement: Measurement, baseline: Baseline | None) -> dict[Metric, Verdict]:
         tuning = self.tuning
-        verdicts = judge(measurement, baseline, tuning.tolerance, tuning.budget, self.may_lack)
+        verdicts = judge(
+            measurement, baseline, tuning.tolerance, tuning.budget, self.may_lack, tuning.reserve
+        )
         if self.benchmark.definition.budget.latency_ms and tuning.budget.latency_ms is None:
             reason = "it is for a chip, and this is the host"
             gap = Unjudged(what="budget.latency_ms", reason=reason, asked=True)
@@ -89,8 +95,7 @@ def select_jobs(
         jobs += [
             Job(benchmark, target, samples, may_lack)
             for benchmark in benchmarks
-            if (chosen is None or benchmark.name in chosen)
-            and benchmark.runs_on(target.board.name, target.runtime.name)
+            if (chosen is None or benchmark.name in chosen) and _is_for(benchmark, target)
         ]
     # The host has no flash or RAM to measure. That is no gap when a chip of this run judges them.
     on_chips = {job.benchmark.folder for job in jobs if not job.target.board.is_host}
@@ -101,6 +106,15 @@ def select_jobs(
         for job in jobs
     ]
     return list({job.key: job for job in jobs}.values())
+
+
+def _is_for(benchmark: Benchmark, target: Target) -> bool:
+    runtimes = [target.runtime]
+    if not benchmark.definition.firmware:
+        runtimes.append(target.for_format(benchmark.format).runtime)
+        if engine_of(runtimes[-1]).format != benchmark.format:
+            return False
+    return any(benchmark.runs_on(target.board.name, runtime.name) for runtime in runtimes)
 
 
 def _check_names(project: Project, benchmark: Benchmark) -> None:

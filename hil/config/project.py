@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Literal, Self
 
 from hil.config.boards import board_names, load_board
-from hil.config.runtimes import SHIPPED_RUNTIMES, RuntimeSettings, fit_to_board, resolve_runtime
+from hil.config.runtimes import (
+    SHIPPED_RUNTIMES,
+    RuntimeSettings,
+    derived_names,
+    fit_to_board,
+    resolve_runtime,
+    stand_ins,
+)
 from hil.errors import InputError
 from hil.images.builders.table import builder_of
 from hil.schema import Name, Schema
@@ -73,7 +80,8 @@ class Project:
         return load_board(name, self._board_roots)
 
     def runtime_names(self) -> list[str]:
-        return sorted({*SHIPPED_RUNTIMES, *self.settings.runtimes})
+        own = self.settings.runtimes
+        return sorted({*SHIPPED_RUNTIMES, *own, *derived_names(own)})
 
     def default_runtime(self, board: Board) -> str:
         return self._board_settings(board.name).runtime or board.runtime
@@ -98,7 +106,8 @@ class Project:
             raise InputError(
                 f"the twin of {found.name} cannot boot {sdk}, which {name} uses. Try builtin."
             )
-        return Target(found, resolved, virtual, self.root, self.run)
+        others = {} if found.is_host else stand_ins(resolved, self.settings.runtimes, self.root)
+        return Target(found, resolved, virtual, self.root, self.run, others)
 
     def benchmarks_for(self, board: str) -> tuple[str, ...] | None:
         """Return the benchmarks that hil.toml selects for a board; None means all."""

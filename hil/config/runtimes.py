@@ -1,11 +1,11 @@
 """Resolves a runtime's name through the [runtimes] tables of hil.toml, and fits it to a board."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from hil.engines.table import ENGINES, engine_of
+from hil.engines.table import COMPILERS, ENGINES, engine_of
 from hil.errors import InputError
 from hil.images.builders.table import BUILDERS
 from hil.schema import Command, Name, Schema, with_fields
@@ -42,8 +42,43 @@ def _rooted(value: Any, root: Path) -> Any:
     return (root / value.expanduser()).absolute() if isinstance(value, Path) else value
 
 
+_BASES = {"": "builtin", "idf": "builtin-idf"}
+"""The runtimes whose settings `c` and `c-idf` start from. Those of `c-NAME` are NAME's."""
+
+
+def derived_names(own: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """Return the runtimes of the engines that compile models, each with its engine and its base."""
+    plain = [name for name in own if name not in SHIPPED_RUNTIMES]
+    return {
+        f"{engine}-{suffix}".removesuffix("-"): (engine, base)
+        for engine in COMPILERS
+        for suffix, base in ({name: name for name in plain} | _BASES).items()
+    }
+
+
+def stand_ins(
+    runtime: Runtime, settings: Mapping[str, RuntimeSettings], root: Path
+) -> dict[str, Runtime]:
+    """Return the runtime that serves in this one's place for each format that is compiled."""
+    suffix = f"-{runtime.name}"
+    if runtime.name not in settings or runtime.name in SHIPPED_RUNTIMES:
+        suffix = "-idf" * bool(BUILDERS[runtime.toolchain].sdk)
+    names = {
+        engine.format: name + suffix for name, engine in COMPILERS.items() if name != runtime.engine
+    }
+    found = {format: resolve_runtime(name, settings, root) for format, name in names.items()}
+    # The board may have moved the runtime to an SDK, as the ESP32-S3 does with TFLM.
+    toolchain = "gcc" if runtime.toolchain == "clang" else runtime.toolchain
+    return {format: replace(other, toolchain=toolchain) for format, other in found.items()}
+
+
 def resolve_runtime(name: str, settings: Mapping[str, RuntimeSettings], root: Path) -> Runtime:
     """Apply hil.toml's tables to the shipped runtimes. Paths are relative to `root`."""
+    derived = derived_names(settings)
+    if name not in settings and name in derived:
+        engine, base_name = derived[name]
+        base = resolve_runtime(base_name, settings, root)
+        return replace(base, name=name, engine=engine, is_hosted=True)
     if name not in settings:
         if name not in SHIPPED_RUNTIMES:
             known = [*SHIPPED_RUNTIMES, *settings]
@@ -55,7 +90,8 @@ def resolve_runtime(name: str, settings: Mapping[str, RuntimeSettings], root: Pa
         given["compiler"] = str(root / Path(own.compiler).expanduser())
     # A table that names no base is for the engine whose keys it uses.
     usual = (key for key, engine in ENGINES.items() if given.keys() & engine.settings.model_fields)
-    base_name = own.extends or (name if name in SHIPPED_RUNTIMES else next(usual, "builtin"))
+    is_known = name in SHIPPED_RUNTIMES or name in derived
+    base_name = own.extends or (name if is_known else next(usual, "builtin"))
     base = resolve_runtime(base_name, {k: v for k, v in settings.items() if k != name}, root)
     options = {key: given.pop(key) for key in _OPTIONS if key in given}
     return replace(base, name=name, options={**base.options, **options}, **given)

@@ -1,6 +1,7 @@
 """Functions of the user's, which benchmark.toml names as `file.py:function`."""
 
 import contextlib
+import functools
 import importlib
 import pkgutil
 import runpy
@@ -76,7 +77,8 @@ class _Script:
                 self._modules[name] = sys.modules.pop(name)
 
 
-def load_function(benchmark: Benchmark, reference: str) -> Callable[[Any], Any]:
+def load_functions(benchmark: Benchmark, reference: str) -> dict[str, Callable[..., Any]]:
+    """Return all the functions of a file, which must have the one that `reference` names."""
     file, _, name = reference.rpartition(":")
     path = benchmark.resolve(file)
     script = _Script(path, benchmark.modules.setdefault(path.parent, {}))
@@ -85,8 +87,12 @@ def load_function(benchmark: Benchmark, reference: str) -> Callable[[Any], Any]:
     if name not in functions:
         raise InputError(f"{path}: no function is called {name}. {suggestion(name, functions)}")
 
-    def call(argument: object) -> object:
+    def call(function: Callable[..., Any], *arguments: object) -> object:
         with script.running():
-            return functions[name](argument)
+            return function(*arguments)
 
-    return call
+    return {key: functools.partial(call, function) for key, function in functions.items()}
+
+
+def load_function(benchmark: Benchmark, reference: str) -> Callable[[Any], Any]:
+    return load_functions(benchmark, reference)[reference.rpartition(":")[2]]

@@ -59,7 +59,10 @@ class Baseline(Schema):
     ram_bytes: int | None = None
     figures: dict[str, float] = {}
     scores: dict[str, Score] = {}
+    stage_ticks: dict[str, int] = {}
     stack_bytes: int | None = None
+    set_up_stack_bytes: int | None = None
+    heap_bytes: int | None = None
     clock_hz: int | None = None
     harness: HarnessShare | None = None
     layers: tuple[LayerResult, ...] = ()
@@ -73,6 +76,8 @@ class Baseline(Schema):
     samples: dict[str, bool] = {}
     """Whether each labelled sample was right, by its name."""
     sample_ids: dict[str, str] = {}
+    kept_outputs: dict[str, str] = {}
+    """The outputs that have no other reference."""
 
     @classmethod
     def of(cls, measurement: Measurement, previous: "Baseline | None" = None) -> Self:
@@ -81,6 +86,7 @@ class Baseline(Schema):
         shared = cls.model_fields.keys() & Measurement.model_fields.keys()
         fields: dict[str, Any] = {key: getattr(measurement, key) for key in shared} | {
             "latency": measurement.latency.median,
+            "stage_ticks": {stage.name: stage.latency.median for stage in measurement.stages},
             "harness": measurement.harness and measurement.harness.without_symbols(),
             "samples": {sample.name: sample.is_right for sample in labelled},
             "sample_ids": {sample.name: sample.id for sample in labelled if sample.id},
@@ -88,6 +94,8 @@ class Baseline(Schema):
         if previous and measurement.is_subset:
             fields |= previous._samples_kept(measurement, fields)
             fields |= previous._scores_kept(measurement)
+            if measurement.kept_outputs:
+                fields["kept_outputs"] = previous.kept_outputs | measurement.kept_outputs
         if count := len(fields["samples"]):
             right = sum(fields["samples"].values())
             fields |= {"accuracy": round(right / count, 4), "right": f"{right:,} of {count:,}"}

@@ -83,9 +83,11 @@ def flash_causes(baseline: Baseline, measurement: Measurement, total: float) -> 
 
 
 def ram_causes(baseline: Baseline, measurement: Measurement, total: float) -> list[str]:
+    stack = "the stack of set-up" if measurement.set_up_stack_bytes else "the stack"
     parts = {
         "the arena": (measurement.arena_bytes or 0) - (baseline.arena_bytes or 0),
-        "the stack": (measurement.stack_bytes or 0) - (baseline.stack_bytes or 0),
+        stack: (measurement.stack_bytes or 0) - (baseline.stack_bytes or 0),
+        "the heap": (measurement.heap_bytes or 0) - (baseline.heap_bytes or 0),
     }
     symbols = _users_symbols(baseline.ram_symbols, measurement.ram_symbols, measurement)
     return _culprits(parts | symbols, total)
@@ -141,8 +143,10 @@ def what_changed(baseline: Baseline, measurement: Measurement) -> list[str]:
     if sources:
         changes.append(with_paths(f"source {some_of(sources)}", measurement.source_paths))
     for key in itertools.filterfalse(lambda key: key.startswith("source "), keys):
-        if key == "plan" and "model" not in keys:
+        if key == "plan" and not any(other.split()[0] == "model" for other in keys):
             changes.append("the plan that hil makes of the model")
+        elif key.startswith("model "):
+            changes.append(f"the {key} beside it")
         elif key == "samples":
             same_count = before.get(key, "").split()[:1] == after.get(key, "").split()[:1]
             changes += ["the samples or their preprocessing"] if same_count else []

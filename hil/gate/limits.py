@@ -87,23 +87,43 @@ class AccuracyTolerance(Tolerance):
 
 class _Overridable(Schema):
     def overridden_by(self, other: Self) -> Self:
-        """Take each limit that `other` sets. Those of scores are taken one by one."""
-        changes = {
-            key: (getattr(self, key) or {}) | value if isinstance(value, dict) else value
-            for key, value in other
-            if value is not None
-        }
-        return self.changed(**changes)
+        """Take each limit that `other` sets. Those in tables are taken one by one."""
+        return self.changed(**_merged(dict(self), {k: v for k, v in other if v is not None}))
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return old.overridden_by(new) if isinstance(old, _Overridable) else new
+
+
+class StageTolerances(_Overridable):
+    latency: Tolerance | None = None
+    outputs: Tolerance | None = None
+    """The tolerance of each output value. Its default depends on the tensor's type."""
+
+
+class LatencyBudgets(_Overridable):
+    """Limits on time. Each holds only on devices that count in its unit."""
+
+    latency_instructions: pydantic.PositiveInt | None = None
+    latency_cycles: pydantic.PositiveInt | None = None
+    latency_ms: _Finite | None = None
+
+
+class Reserve(_Overridable):
+    """The bytes that the application needs for itself."""
+
+    flash: pydantic.NonNegativeInt | None = None
+    ram: pydantic.NonNegativeInt | None = None
 
 
 @with_fields(dict.fromkeys(map(str, PLAIN), (Tolerance | None, None)))
-class Tolerances(_Overridable):
-    latency: Tolerance | None = None
+class Tolerances(StageTolerances):
+    stages: dict[str, StageTolerances] | None = None
     accuracy: Annotated[AccuracyTolerance | None, pydantic.BeforeValidator(_accuracy_tolerance)] = (
         None
     )
-    outputs: Tolerance | None = None
-    """The tolerance of each output value. Its default depends on the tensor's type."""
     scores: dict[str, Annotated[Tolerance, pydantic.BeforeValidator(_score_tolerance)]] | None = (
         None
     )
@@ -115,12 +135,10 @@ class Tolerances(_Overridable):
         for m in PLAIN
     }
 )
-class Budgets(_Overridable):
-    """Absolute limits. A latency budget holds only on devices that count in its unit."""
+class Budgets(LatencyBudgets):
+    """Absolute limits."""
 
-    latency_instructions: pydantic.PositiveInt | None = None
-    latency_cycles: pydantic.PositiveInt | None = None
-    latency_ms: _Finite | None = None
+    stages: dict[str, LatencyBudgets] | None = None
     stride_share: Annotated[_Finite | None, pydantic.BeforeValidator(_fraction)] = None
     """How much of a stream's stride one inference may take."""
     accuracy: Annotated[
@@ -133,6 +151,7 @@ class Budgets(_Overridable):
 
 SHARES = Tolerance.model_construct(relative=0, absolute=0.005)
 OTHER_SCORES = Tolerance.model_construct(relative=0.01, absolute=0)
+EXACT = Tolerance.model_construct(relative=0, absolute=0)
 FLOAT_OUTPUTS = Tolerance.model_construct(relative=1e-4, absolute=1e-5)
 
 

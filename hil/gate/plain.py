@@ -2,9 +2,9 @@
 
 from hil.gate.baseline import Baseline
 from hil.gate.comparison import Comparison, decide
-from hil.gate.limits import Budgets, Tolerances
+from hil.gate.limits import Budgets, Tolerance, Tolerances
 from hil.gate.metrics import Metric
-from hil.gate.sizes import harness_growth
+from hil.gate.sizes import harness_growth, unmeasured_stack
 from hil.gate.verdict import Status, Unjudged, Verdict
 from hil.measurement import Measurement
 
@@ -16,6 +16,7 @@ def judge_figure(
     tolerances: Tolerances,
     budgets: Budgets,
     may_lack: bool,
+    reserved: int = 0,
 ) -> Verdict:
     """Judge one figure. `tolerances` has the defaults, and `may_lack` excuses a missing figure."""
     value, before = metric.figure(measurement), metric.figure(baseline)
@@ -32,7 +33,42 @@ def judge_figure(
         ]
         return Verdict(metric=metric, status=Status.NOT_APPLICABLE).with_unjudged(gaps)
 
-    tolerance = getattr(tolerances, metric)
+    budget = None if budget is None else budget - reserved
+    verdict = _against(metric, measurement, baseline, getattr(tolerances, metric), budget)
+    remarks = [_sharing(metric, measurement), ""]
+    if reserved:
+        remarks[1] = f"{reserved:,} {unit} are reserved for the application"
+        remarks[1] += (
+            "" if budget is None else f", and taken off the budget of {budget + reserved:,}"
+        )
+    if not any(remarks):
+        return verdict
+    return verdict.changed(
+        details=(*verdict.details, *filter(None, remarks)) if verdict.summary else (),
+        basis="; ".join(filter(None, (verdict.basis, *remarks))),
+        is_basis_news=verdict.is_basis_news or bool(remarks[0]),
+    )
+
+
+def _sharing(metric: Metric, measurement: Measurement) -> str:
+    """Set the figure of models that share an image against the sum of their own images'."""
+    parts = {own.benchmark: getattr(own, metric.row.key, 0) for own in measurement.alone}
+    if not (total := sum(parts.values())):
+        return ""
+    each = " + ".join(f"{name} {size:,}" for name, size in parts.items())
+    together = f"{metric.figure(measurement):,} {metric.row.unit}"
+    return f"{together} together, against {total:,} in separate images ({each})"
+
+
+def _against(
+    metric: Metric,
+    measurement: Measurement,
+    baseline: Baseline | None,
+    tolerance: Tolerance,
+    budget: float | None,
+) -> Verdict:
+    value, before, unit = metric.figure(measurement), metric.figure(baseline), metric.row.unit
+    assert value is not None
     figures = (metric, unit, value, budget, tolerance)
     if baseline is None or before is None:
         return decide(Comparison(*figures, more_is_better=metric.row.more_is_better))
@@ -43,6 +79,8 @@ def judge_figure(
         gaps.append(Unjudged(what=f"{metric.noun} budget", reason=reason, asked=True))
         figures = (metric, unit, value, None, tolerance)
     remark = f"hil's harness has changed by {growth:+,} bytes, which are not counted"
+    if set_up := unmeasured_stack(metric, baseline, measurement):
+        remark += f". {set_up:,} of them are the stack of set-up, which the baseline does not have"
     remark += "" if baseline.harness else " (an estimate, until the baseline is recorded again)"
     comparison = Comparison(
         *figures,

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from hil.gate import statistics
 from hil.gate.baseline import Baseline
+from hil.gate.kept import differences
+from hil.gate.limits import Tolerances
 from hil.gate.metrics import PLAIN, Metric
 from hil.gate.sizes import harness_growth
 from hil.measurement import Measurement, Score
@@ -29,6 +31,8 @@ def review(before: Baseline | None, measurement: Measurement) -> tuple[Change, .
     """Set every metric and score of the measurement beside the baseline that it replaces."""
     changes = [
         _latency(before, measurement),
+        *_stages(before, measurement),
+        *_outputs(before, measurement),
         *_accuracy(before, measurement),
         *_scores(before, measurement),
         *(_plain(metric, before, measurement) for metric in PLAIN),
@@ -64,6 +68,32 @@ def _latency(before: Baseline | None, measurement: Measurement) -> Change:
     if (before.unit, before.clock_hz) != (measurement.unit, measurement.clock_hz):
         return _with_remark(_change(*sides), "the unit or the clock has changed", True)
     return _change(*sides, now - before.latency, _relative(now - before.latency, before.latency))
+
+
+def _stages(before: Baseline | None, measurement: Measurement) -> Iterator[Change]:
+    olds = before.stage_ticks if before and before.unit is measurement.unit else {}
+    news = {stage.name: stage.latency.median for stage in measurement.stages}
+    for name in news | olds:
+        old, new = olds.get(name), news.get(name)
+        was, now = (_NONE if x is None else f"{x:,} {measurement.unit}" for x in (old, new))
+        worse = new - old if old and new else 0
+        yield _change(f"stage {name}", was, now, worse, _relative(worse, old or 0))
+
+
+def _outputs(before: Baseline | None, measurement: Measurement) -> Iterator[Change]:
+    """Tell of outputs that become their own reference."""
+    if not measurement.kept_outputs:
+        return
+    stored = before.kept_outputs if before else {}
+    found = differences(measurement, stored, Tolerances())
+    changed = {difference.sample for difference in found if difference.what}
+    change = _change("outputs", "stored" if stored else _NONE, "stored")
+    if changed:
+        yield _with_remark(change, f"CHANGED on {counted(len(changed), 'sample')}", True)
+    elif before and not stored:
+        yield _with_remark(change, "NO REFERENCE any more; they become their own", True)
+    else:
+        yield _with_remark(change, "with no `reference`, they are their own")
 
 
 def _plain(metric: Metric, before: Baseline | None, measurement: Measurement) -> Change:

@@ -13,11 +13,23 @@ _HARNESS_OF_FORMAT_1 = re.compile(
 """The larger symbols of the first release's harness, which a later one may not have."""
 
 
+def unmeasured_stack(metric: Metric, baseline: Baseline, measurement: Measurement) -> int:
+    """Return the RAM that only set-up's stack takes, if the baseline's harness did not see that."""
+    is_new = metric is Metric.RAM and baseline.set_up_stack_bytes is None
+    return (measurement.set_up_stack_bytes or 0) if is_new else 0
+
+
 def harness_growth(metric: Metric, baseline: Baseline, measurement: Measurement) -> int:
     """Return the bytes of flash or RAM that a change of hil's harness has added since the baseline.
 
     While the harness is the same, all growth is the user's, be it from their port or their flags.
     """
+    if stack := unmeasured_stack(metric, baseline, measurement):
+        measurement = measurement.changed(ram_bytes=(measurement.ram_bytes or 0) - stack)
+    return stack + _code_growth(metric, baseline, measurement)
+
+
+def _code_growth(metric: Metric, baseline: Baseline, measurement: Measurement) -> int:
     key = metric.row.key
     if not (metric.row.is_of_the_image and measurement.harness):
         return 0

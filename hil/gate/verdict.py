@@ -1,7 +1,7 @@
 """One metric against its baseline and budget."""
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from hil.gate.metrics import Metric
@@ -64,6 +64,8 @@ class Verdict(Schema):
     """What the figure and the comparison stand on."""
     is_basis_news: bool = False
     """Whether the terminal shows it even for a verdict that has passed."""
+    is_from_baseline: bool = False
+    """Whether outputs were found to differ only from those that the baseline keeps."""
     unjudged: tuple[Unjudged, ...] = ()
 
     def with_unjudged(
@@ -78,7 +80,24 @@ class Verdict(Schema):
             changes |= {"status": status, "summary": summary, "details": ()}
         return self.changed(**changes)
 
+    def with_parts(self, parts: Sequence[Self]) -> Self:
+        """Add the verdicts on its parts. The worst of all gives the status and the first line."""
+        told = [x for x in (self, *parts) if x.summary]
+        worst = min(told, key=lambda x: list(Status).index(x.status), default=self)
+        lines = [line for x in told if x is not worst for line in (x.summary, *x.details)]
+        return (
+            self.changed(
+                status=worst.status,
+                summary=worst.summary,
+                details=tuple(dict.fromkeys((*worst.details, *lines))),
+                over_budget=any(x.over_budget for x in (self, *parts)),
+                unjudged=tuple(dict.fromkeys(gap for x in (self, *parts) for gap in x.unjudged)),
+            )
+            if parts
+            else self
+        )
+
     @property
     def can_be_accepted(self) -> bool:
         wrong_outputs = self.metric is Metric.OUTPUTS and self.status is Status.REGRESSED
-        return not (self.over_budget or wrong_outputs)
+        return not (self.over_budget or (wrong_outputs and not self.is_from_baseline))

@@ -53,11 +53,13 @@ class _Order:
 
 def build(model: Model, target: Target, part: Part, progress: Progress) -> Image:
     """Build an image, or take it from the cache. Raises SubjectError if it cannot fit the board."""
-    runtime, toolchain, written = target.runtime, find_toolchain(target), written_sources(target)
+    runtime, toolchain = target.runtime, find_toolchain(target)
+    written = written_sources(target, part.folders(runtime.engine))
     configuration, settings = builder_of(runtime).configuration(target, part)
     configuration = board_sources(target, part.least_stack) | configuration
     provenance = {
         "model": model.digest,
+        **{f"model {other.name}": other.digest for other in model.beside},
         **part.provenance,
         "compiler": toolchain.name,
         "compiler flags": shlex.join(runtime.flags),
@@ -83,6 +85,7 @@ def build(model: Model, target: Target, part: Part, progress: Progress) -> Image
         elf=built.elf,
         sizes=built.sizes,
         segments=built.segments,
+        keeps_memory=runtime.has_functions,
         arena_bytes=part.least_arena if part.is_arena_exact else None,
     )
 
@@ -96,10 +99,10 @@ def _order(
     flags, _ = rooted_flags(runtime.flags, target.root)
     how = [provenance, flags, toolchain.link_flags, board.name, runtime.name, board.espressif_chip]
     key = digest(json.dumps(how).encode(), *(fixed | part.sources).values(), *recipe)
-    facts = [fact for fact in provenance.items() if fact[0] not in _OF_THE_MODEL]
+    facts = [fact for fact in provenance.items() if fact[0].split()[0] not in _OF_THE_MODEL]
     # CMake and Ninja are those of this Python's environment.
     tools = [toolchain, sys.prefix]
-    parts = [part.cmake_variables, part.trees, list(part.sources)]
+    parts = [part.cmake_variables, part.trees, part.includes, list(part.sources)]
     kind = digest(repr([facts, flags, tools, parts]).encode(), *fixed.values(), *recipe)
     return _Order(target, toolchain, part, fixed, key, kind)
 

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from filelock import FileLock
@@ -28,23 +28,31 @@ _REVISION = re.compile(r"\w[\w.+/-]*")
 
 
 def run_build_command(target: Target, progress: Progress) -> None:
-    """Run the runtime's `build`, unless this run has done so. Its failure is raised every time."""
-    if not (command := target.runtime.build):
-        return
-    stamp = cache_folder() / "builds" / digest(repr([target.root, command]).encode())
+    """Run the runtime's `build`, if it has one."""
+    if command := target.runtime.build:
+        run_once(
+            command, target.root, target.run, lambda: progress(f"building {target.runtime.name}")
+        )
+
+
+def run_once(
+    command: tuple[str, ...], folder: Path, run: str, announce: Callable[[], None]
+) -> None:
+    """Run a command of the user's, unless this run has done so. A failure is raised every time."""
+    stamp = cache_folder() / "builds" / digest(repr([folder, command]).encode())
     stamp.parent.mkdir(parents=True, exist_ok=True)
     # pytest's workers share the run, and the others wait here for the first.
     with FileLock(stamp.with_suffix(".lock")):
         outcomes = _outcomes(stamp)
-        if target.run not in outcomes:
-            progress(f"building {target.runtime.name}")
-            ended = process.run(command, timeout=TIMEOUT, cwd=target.root)
-            outcomes[target.run] = [
+        if run not in outcomes:
+            announce()
+            ended = process.run(command, timeout=TIMEOUT, cwd=folder)
+            outcomes[run] = [
                 ended.returncode,
                 ended.stdout[-20_000:] * bool(ended.returncode),
             ]
             write_atomically(stamp, json.dumps(dict(list(outcomes.items())[-16:])).encode())
-    status, output = outcomes[target.run]
+    status, output = outcomes[run]
     if status:
         error = build_failure(str(output))
         kind = FarmError if isinstance(error, FarmError) else SubjectError

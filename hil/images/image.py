@@ -27,6 +27,8 @@ class Image(Firmware):
     model: Model
     arena_bytes: int | None = None
     """What the runtime needs, where that is known before it runs."""
+    keeps_memory: bool = False
+    """Whether it has variables and a heap that only starting it again puts back."""
     repositories: dict[str, Path] = field(default_factory=dict)
     """The checkouts of the engine's source, by the key of their revision in `provenance`."""
 

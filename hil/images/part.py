@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hil.models.code import Code
+
 Sources = dict[str, bytes]
 """The contents of files, by their path in the build folder."""
 
@@ -24,3 +26,10 @@ class Part:
     """Those of them that the user named, whose files "what changed" lists one by one."""
     recipe_files: tuple[Path, ...] = ()
     """Files of the user's that steer the build, and that no compiler reads."""
+    functions: tuple[Code, ...] = ()
+    """The function of each of its models, if it is an engine that compiles them."""
+    runtime_folders: tuple[str, ...] = ()
+    """The folders of firmware/runtime that it needs, if they are not just its engine's."""
+
+    def folders(self, engine: str) -> tuple[str, ...]:
+        return self.runtime_folders or (engine,)

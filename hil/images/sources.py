@@ -1,6 +1,7 @@
 """Every file of an image, gathered in memory so that what is hashed is what is built."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from hil.errors import InputError
@@ -17,12 +18,12 @@ def _read(folder: Path, prefix: str) -> Sources:
     return {f"{prefix}/{path.name}": path.read_bytes() for path in files}
 
 
-def written_sources(target: Target) -> Sources:
+def written_sources(target: Target, runtime_folders: Sequence[str]) -> Sources:
     firmware = target.runtime.firmware
     if not (firmware / "harness").is_dir():
         raise InputError(f"{firmware}: not a copy of hil's firmware folder; it has no harness/.")
     sources: Sources = {}
-    shared = "harness", "harness/include/hil", "arch", f"runtime/{target.runtime.engine}"
+    shared = "harness", "harness/include/hil", "arch", *(f"runtime/{x}" for x in runtime_folders)
     for part in (*builder_of(target.runtime).firmware_folders(target.board), *shared):
         if not (firmware / part).is_dir():
             raise InputError(f"{firmware}: it has no {part}/. Copy that from hil's own firmware.")

@@ -3,9 +3,10 @@
 import functools
 import importlib.metadata
 import importlib.util
+import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hil.errors import InputError, SetUpError
@@ -53,6 +54,29 @@ def gcc(chosen: str | None, usual: Sequence[str], package: str) -> Toolchain:
     if chosen:
         raise InputError(f"hil.toml: there is no compiler {chosen}.")
     raise SetUpError(f"{usual[0]} is not on PATH. Install it: apt install {package}")
+
+
+def cxx_of(found: Toolchain) -> str:
+    return re.sub(r"gcc([-.\d]*)$", r"g++\1", found.compiler[0])
+
+
+def with_picolibc(found: Toolchain, package: str) -> Toolchain:
+    """Add picolibc to a GCC. C++ then has its language, but not its library."""
+    compiler = found.compiler[0]
+    machine = output_of(compiler, "-dumpmachine")
+    # Debian puts the file where one of its compilers looks, and another does not.
+    places = output_of(compiler, "-print-file-name=picolibc.specs"), f"/usr/lib/{machine}"
+    specs = Path(places[0]) if Path(places[0]).is_absolute() else Path(places[1], places[0])
+    if not specs.is_file():
+        raise SetUpError(
+            f"{Path(compiler).name} has no C library. Install it: apt install {package}"
+        )
+    return replace(
+        found,
+        cxx=cxx_of(found),
+        cpu_flags=(*found.cpu_flags, f"--specs={specs}"),
+        libraries=("-Wl,--start-group", "-lm", "-lc", *found.libraries, "-Wl,--end-group"),
+    )
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from hil.logs.diagnosis import Finding
 
 class Row(NamedTuple):
     kind: str
-    """One of `init`, `run`, `op`, `arena`, `stack`, `score` and `fault`."""
+    """One of `init`, `run`, `stage`, `op`, `arena`, `stack`, `heap`, `score` and `fault`."""
     name: str
     value: float | None
     unit: str
@@ -61,6 +61,11 @@ class Frames:
     def layers(self) -> pd.DataFrame:
         """The timed layers, with the columns `layer`, `op` and `ticks`."""
         return self._of_kind("op", {"position": "layer", "name": "op", "value": "ticks"})
+
+    def of_stage(self, index: int, name: str) -> list[int]:
+        """Return the figures of this name that a pipeline's stage has."""
+        rows = self._of_kind("stage", {"position": "stage", "name": "name", "value": "value"})
+        return list(map(int, rows["value"][(rows["stage"] == index) & (rows["name"] == name)]))
 
     def value(self, kind: str, name: str) -> int | None:
         """Return the last figure of this kind and name."""

@@ -33,7 +33,8 @@ def parse_records(lines: list[bytes]) -> Frames:
 
     hello = reply(b"hello")
     unit = hello[0].fields.get("unit", "ticks") if hello else "ticks"
-    rows = [row for verb in (b"init", b"run", b"layers") for row in _rows(reply(verb), unit)]
+    verbs = b"init", b"run", b"stages", b"layers"
+    rows = [row for verb in verbs for row in _rows(reply(verb), unit)]
     if hello and unit == "cycles":
         rows.append(Row("init", "clock", hello[0].number("clock_hz"), "Hz"))
     outputs = [
@@ -80,11 +81,23 @@ def _rows(reply: Reply, unit: str) -> Iterator[Row]:
         if record.kind == "init":
             yield Row("init", "setup", record.number("ticks"), unit)
             yield Row("init", "timer_cost", record.number("timer_cost"), unit)
-        elif record.kind in ("arena", "stack"):
+        elif record.kind in ("arena", "stack", "heap"):
             yield from (Row(record.kind, key, record.number(key), "bytes") for key in record.fields)
         elif record.kind == "run":
             yield Row("run", "inference", record.number("ticks"), unit, position=runs)
             runs += 1
+        elif record.kind == "stage":
+            yield _stage_row(record, unit)
         elif record.kind == "layer":
             ticks = record.number("ticks") if "ticks" in record.fields else None
             yield Row("op", record.fields["op"], ticks, unit, position=record.number("index"))
+
+
+def _stage_row(record: Record, unit: str) -> Row:
+    figure, index = record.fields["figure"], record.number("index")
+    if figure == "ticks":
+        return Row("stage", "time", record.number("value"), unit, position=index)
+    if figure == "begins":
+        return Row("stage", "first_layer", record.number("layers"), "layers", position=index)
+    name = f"{figure} {record.number('tensor')}"
+    return Row("stage", name, record.number("value"), "bytes", position=index)

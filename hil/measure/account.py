@@ -56,7 +56,7 @@ class Account:
         by_name = {
             f"{target.label}.{runtime}.json": target
             for target in self.targets
-            for runtime in (target.runtime.name, OWN.name)
+            for runtime in (x.name for x in (target.runtime, OWN, *target.stand_ins.values()))
         }
         for file in files:
             if target := by_name.get(file.name):
@@ -90,6 +90,7 @@ class Account:
         if benchmark is None:
             return f"its benchmark has no {FILE_NAME} that can be read", False
         definition = benchmark.definition
+        target = target if definition.firmware else target.for_format(benchmark.format)
         for key, chosen, name in (
             ("boards", definition.boards, target.board.name),
             ("runtimes", definition.runtimes, target.runtime.name),

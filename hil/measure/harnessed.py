@@ -1,5 +1,6 @@
 """Measures a model inside hil's harness."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -13,13 +14,17 @@ from hil.devices.protocols.boot import boot
 from hil.engines.table import build_image
 from hil.errors import FarmError
 from hil.images.image import Image
+from hil.measure import sharing
 from hil.measure.analysis import measurement_of
 from hil.measure.outcomes import sample_fields
 from hil.measure.reference import check_outputs
 from hil.measure.samples import prepare_samples
+from hil.measure.stage_checks import StageChecker
 from hil.measure.stages import Measured, Raw
+from hil.measure.subject import model_of
 from hil.measurement import Latency
-from hil.models.table import load_model
+from hil.models.model import Model
+from hil.references.table import Reference, reference_of
 from hil.store.baselines import read_expected
 from hil.system.progress import Progress
 from hil.text import digest
@@ -38,46 +43,73 @@ class PreparedModel:
     scorer: Scorer
     stored: dict[str, str]
     """The digests of the right outputs, by the digest of their input."""
+    references: Sequence[Reference | None] = ()
+    """That of each stage, unless the model is one .tflite file."""
+    separate: Sequence[Image] = ()
+    """An image for each of the models, if several share this one."""
 
     @classmethod
     def of(cls, job: Job, progress: Progress) -> Self:
-        model = load_model(job.benchmark.model_path)
+        model = model_of(job.benchmark, job.target, progress)
+        prepared = cls.around(
+            job, progress, model, partial(build_image, model, job.target, progress)
+        )
+        return replace(prepared, separate=sharing.separate_images(model, job.target, progress))
+
+    @classmethod
+    def around(cls, job: Job, progress: Progress, model: Model, build: Callable[[], Image]) -> Self:
+        """Get the samples and the references ready, and only then the image."""
+        stages = () if model.is_one_tflite else model.chain
+        references = [reference_of(job.benchmark, stage.model) for stage in stages]
         dataset = prepare_samples(job.benchmark, model, job.sample_count, progress)
         scorer = Scorer(job.benchmark, model, dataset)
         stored = read_expected(job.benchmark.folder, model.digest)
-        return cls(job, progress, build_image(model, job.target, progress), dataset, scorer, stored)
+        return cls(job, progress, build(), dataset, scorer, stored, references)
 
     def at_baud(self, baud: int) -> Self:
         """Build another image, because the rate is compiled into the port."""
         board = self.job.target.board.changed(baud=baud)
         job = replace(self.job, target=replace(self.job.target, board=board))
         image = build_image(self.image.model, job.target, self.progress)
-        return replace(self, job=job, image=image)
+        separate = sharing.separate_images(image.model, job.target, self.progress)
+        return replace(self, job=job, image=image, separate=separate)
 
     def drive(self, device: Device, log: bytearray, must_load: bool) -> Raw:
         tuning = self.job.tuning
         self.progress("starting")
+        solos = [sharing.run_alone(device, own, tuning.timeout, log) for own in self.separate]
         harness = boot(device, self.image, tuning.timeout, log, must_load=must_load)
         self.progress("timing")
-        if 0 in (ticks := harness.run(WARMUP, tuning.runs or RUNS[device.unit])):
+        runs = tuning.runs or RUNS[device.unit]
+        if 0 in (ticks := harness.run(WARMUP, runs)):
             raise FarmError("dead timer: an inference took 0 ticks. Check the port's counter.")
         self.job.check_steady(Latency(runs=tuple(ticks)), device.unit)
+        if self.references:
+            harness.time_stages(runs if self.image.model.stages else 1)
         harness.time_layers()
+        if solos:
+            sharing.take_turns(harness, solos)
         reads, show = [s.read for s in self.dataset.samples], partial(self.progress, "samples")
         outputs = infer_all(harness, reads, show, keep_state=self.dataset.keeps_state)
         facts = harness.facts | device.provenance()
         flashed = harness.was_loaded if device.is_wired else None
-        return Raw(
-            bytes(log), device.unit, facts, flashed, harness.clock_hz, harness.retries, outputs
-        )
+        counts = harness.clock_hz, harness.retries
+        return Raw(bytes(log), device.unit, facts, flashed, *counts, outputs, solos)
 
     def analyse(self, raw: Raw) -> Measured:
         job, image, samples = self.job, self.image, self.dataset.samples
         # The same inputs give other outputs when the state is kept between them.
         inputs = [digest(sample.read(), b"kept" * self.dataset.keeps_state) for sample in samples]
-        known = [self.stored.get(key) for key in inputs]
-        check = check_outputs(job, image, self.dataset, raw.outputs, known, self.progress)
+        if self.references:
+            parts = image.model, self.references, self.dataset, self.stored, self.progress
+            checker = StageChecker(job, *parts)
+            check, expected = checker.check(inputs, raw.outputs), checker.expected
+        else:
+            known = [self.stored.get(key) for key in inputs]
+            check = check_outputs(job, image, self.dataset, raw.outputs, known, self.progress)
+            expected = {inputs[at]: want for at, want in check.digests.items()}
         quality = sample_fields(image.model, self.dataset, self.scorer, inputs, raw.outputs, check)
-        expected = {inputs[at]: want for at, want in check.digests.items()}
-        measurement = measurement_of(job, image, raw, quality)
+        names = [reference.name if reference else "" for reference in self.references]
+        measurement = measurement_of(job, image, raw, quality, names)
+        measurement = measurement.changed(alone=tuple(solo.sizes for solo in raw.solos))
         return Measured(measurement, expected, image, samples, check.trace)

@@ -15,7 +15,7 @@ from hil.text import digest
 
 def nans_in(model: Model, outputs: Sequence[bytes]) -> str:
     """Say whether some or all values are NaN. A sound model can give some infinities."""
-    pairs = zip(model.outputs, outputs, strict=True)
+    pairs = zip(model.sent, outputs, strict=True)
     floats = [tensor.steps(data) for tensor, data in pairs if tensor.dtype.kind == "f" and data]
     if any(not np.isfinite(values).any() for values in floats):
         return "all"
@@ -27,17 +27,17 @@ def sample_fields(
     dataset: Dataset,
     scorer: Scorer,
     inputs: Sequence[str],
-    outputs: Sequence[tuple[bytes, ...]],
+    sent: Sequence[tuple[bytes, ...]],
     check: Check,
 ) -> dict[str, Any]:
-    samples = []
-    for sample, key, got, matches in zip(
-        dataset.samples, inputs, outputs, check.matches, strict=True
+    samples, outputs = [], [own[: len(model.outputs)] for own in sent]
+    for sample, key, got, own, matches in zip(
+        dataset.samples, inputs, outputs, sent, check.matches, strict=True
     ):
         fields = {"name": sample.name, "id": sample.id, "input_digest": key, "matches": matches}
         if sample.label is not None and dataset.kind == "classes":
             fields |= {"label": dataset.classes[sample.label], "answer": scorer.answer(got)}
-        samples.append(SampleResult.model_validate(fields | {"nans": nans_in(model, got)}))
+        samples.append(SampleResult.model_validate(fields | {"nans": nans_in(model, own)}))
     scores, stream = scorer.scores(outputs)
     names, ids = [sample.name for sample in samples], sorted(sample.id for sample in samples)
     return {
@@ -53,5 +53,7 @@ def sample_fields(
         "is_subset": dataset.is_subset,
         "left_out": dataset.left_out,
         "reference_notes": check.notes,
+        "references": check.references,
+        "kept_outputs": check.kept,
         "outputs": outputs,
     }

@@ -1,8 +1,9 @@
 """Holding a device's outputs against the host reference."""
 
 import contextlib
+import itertools
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -14,17 +15,15 @@ from hil.devices.device import Device
 from hil.devices.protocols.batches import infer_all
 from hil.devices.protocols.boot import boot
 from hil.devices.protocols.harness import Harness
-from hil.engines.table import engine_of
+from hil.engines.table import INTERPRETERS
 from hil.errors import SetUpError, SubjectError
-from hil.gate.limits import FLOAT_OUTPUTS, Tolerance
+from hil.gate.limits import EXACT, FLOAT_OUTPUTS, Tolerance
 from hil.images.image import Image
 from hil.models.model import Model, Tensor
 from hil.system.progress import Progress
 from hil.text import digest
 
 Outputs = Sequence[bytes]
-
-_EXACT = Tolerance.model_construct(relative=0, absolute=0)
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,10 @@ class Check:
     digests: Mapping[int, str] = field(default_factory=dict)
     """The digests of the outputs that the reference gave, by sample."""
     trace: "Trace | None" = None
+    references: tuple[str, ...] = ()
+    """The names of the references, unless the model is its own."""
+    kept: Mapping[str, str] = field(default_factory=dict)
+    """The outputs that have no reference, as a baseline keeps them."""
 
 
 @dataclass(frozen=True)
@@ -53,15 +56,15 @@ class Trace:
 
 
 def _tolerance(tensor: Tensor, given: Tolerance | None) -> Tolerance:
-    return given or (FLOAT_OUTPUTS if tensor.dtype.kind == "f" else _EXACT)
+    return given or (FLOAT_OUTPUTS if tensor.dtype.kind == "f" else EXACT)
 
 
 def output_difference(
-    model: Model, got: Outputs, want: Outputs, given: Tolerance | None
+    tensors: Sequence[Tensor], got: Outputs, want: Outputs, given: Iterable[Tolerance | None]
 ) -> str | None:
-    for index, tensor in enumerate(model.outputs):
+    for index, (tensor, own) in enumerate(zip(tensors, given, strict=False)):
         if got[index] != want[index]:
-            limit = _tolerance(tensor, given)
+            limit = _tolerance(tensor, own)
             a, b = (tensor.steps(side[index]).ravel() for side in (got, want))
             close = np.isclose(a, b, limit.relative, limit.absolute, equal_nan=True)
             if not close.all():
@@ -119,17 +122,18 @@ def check_outputs(
     if not doubtful:
         return Check(known)
     try:
-        device, reference = engine_of(job.target.runtime).reference(model)
+        device, reference = INTERPRETERS[job.target.runtime.engine].reference(model)
     except SetUpError as error:
-        return _without_reference(model, known, tolerance, str(error).rstrip("."))
+        return without_reference(model, known, tolerance, str(error).rstrip("."))
     with device:
         try:
             host, reads = boot(device, reference), [samples[at].read for at in doubtful]
             found = infer_all(host, reads, partial(progress, "host reference"), dataset.keeps_state)
             right = dict(zip(doubtful, found, strict=True))
         except SubjectError as error:
-            return _without_reference(model, known, tolerance, f"on the wheel, {error}".rstrip("."))
-        faults = {at: output_difference(model, outputs[at], right[at], tolerance) for at in right}
+            return without_reference(model, known, tolerance, f"on the wheel, {error}".rstrip("."))
+        limits = itertools.repeat(tolerance)
+        faults = {x: output_difference(model.outputs, outputs[x], right[x], limits) for x in right}
         check = Check(
             [not faults.get(at) for at in range(len(samples))],
             digests={at: digest(*want) for at, want in right.items()},
@@ -149,7 +153,7 @@ def wrong_input(model: Model, sample: Sample, got: Outputs, want: Outputs) -> by
     return sample.read()[step * model.input_bytes :][: model.input_bytes]
 
 
-def _without_reference(
+def without_reference(
     model: Model, matches: list[bool | None], tolerance: Tolerance | None, reason: str
 ) -> Check:
     """Go by the stored digests, which can show that outputs differ but not by how much."""

@@ -8,6 +8,7 @@ from hil.config.job import Job
 from hil.data.dataset import Sample
 from hil.farm.recovery import Errand
 from hil.images.image import Image
+from hil.measure.sharing import Solo
 from hil.measurement import Measurement
 from hil.units import Unit
 
@@ -24,6 +25,7 @@ class Raw:
     clock_hz: int = 0
     retries: int = 0
     outputs: Sequence[tuple[bytes, ...]] = ()
+    solos: Sequence[Solo] = ()
 
 
 @dataclass(frozen=True)

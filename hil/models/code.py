@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+FORMAT = "c"
+"""The format of a model that is the user's own code."""
+
 
 @dataclass(frozen=True)
 class Code:

@@ -16,6 +16,7 @@ from hil.text import digest
 Array = npt.NDArray[Any]
 
 MAX_TENSOR_BYTES = 256 << 20
+TFLITE = "tflite"
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +134,7 @@ class Model:
     outputs: tuple[Tensor, ...]
     subgraphs: tuple[Subgraph, ...] = ()
     """The subgraphs after the first, which layers such as WHILE and CALL_ONCE run."""
-    format: str = "tflite"
+    format: str = TFLITE
     """It says which engines take the model, and what can be its reference."""
     code: Code | None = None
     """The user's own code, for a model that is a function."""
@@ -145,10 +146,20 @@ class Model:
     reference: str = ""
     """What gives its right outputs, as benchmark.toml names it, unless its own file does."""
 
-    @property
+    @functools.cached_property
     def chain(self) -> tuple["Stage", ...]:
         """Return its stages. A model that is no pipeline is its own only stage."""
         return self.stages or (Stage(self),)
+
+    @property
+    def members(self) -> tuple["Model", ...]:
+        """Return the model of every stage in its image."""
+        return tuple(stage.model for model in (self, *self.beside) for stage in model.chain)
+
+    @property
+    def is_one_tflite(self) -> bool:
+        """Say whether it is one TensorFlow Lite model, whose every layer the wheel can show."""
+        return self.format == TFLITE and not self.stages
 
     @property
     def sent(self) -> tuple[Tensor, ...]:

@@ -21,6 +21,8 @@ def seeded_input(model: Model, seed: int) -> bytes:
         counter = counter + np.uint32(len(words))
         if tensor.type == "float32":
             words = words & np.uint32(0x81FFFFFF) | np.uint32(0x3E000000)
+        elif tensor.type == "float64":
+            words[1::2] = words[1::2] & np.uint32(0x803FFFFF) | np.uint32(0x3FC00000)
         elif tensor.type == "bool":
             words &= np.uint32(0x01010101)
         parts.append(words.astype("<u4").tobytes()[: tensor.nbytes])

@@ -5,11 +5,17 @@ from pathlib import Path
 
 from hil.errors import InputError
 from hil.models import c_array
-from hil.models.model import MAX_TENSOR_BYTES, Model
+from hil.models.model import MAX_TENSOR_BYTES, TFLITE, Model
 from hil.models.tflite import read_tflite
 
 READERS: dict[str, Callable[[Path], Model]] = dict.fromkeys(c_array.SUFFIXES, c_array.read_c_array)
 """The readers by a file's suffix. A file with any other is read as TensorFlow Lite."""
+FORMATS: dict[str, str] = {}
+"""The format of the model in a file, by its suffix, where that is not TensorFlow Lite."""
+
+
+def format_of(path: Path) -> str:
+    return FORMATS.get(path.suffix.lower(), TFLITE)
 
 
 def load_model(path: Path) -> Model:

@@ -138,7 +138,8 @@ class Selection:
                         f"hil.toml: no benchmark is called {name}. {suggestion(name, known)}"
                     )
             if not any(
-                job.target.label == target.label and job.target.runtime in (target.runtime, OWN)
+                job.target.label == target.label
+                and job.target.runtime in (target.runtime, OWN, *target.stand_ins.values())
                 for job in jobs
             ):
                 reason = " ".join(self.notes()) or "check benchmark.toml, hil.toml and the options."

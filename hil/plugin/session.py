@@ -13,7 +13,7 @@ from hil.devices.protocols.harness import Harness
 from hil.engines.table import build_image
 from hil.errors import HilError, InputError, SubjectError
 from hil.measure.flow import evaluate
-from hil.models.table import load_model
+from hil.measure.subject import model_of
 from hil.plugin.ledger import ATTRIBUTE, Ledger, Message
 from hil.plugin.selection import Selection
 from hil.plugin.spreading import SHARED, join
@@ -145,7 +145,9 @@ class HilSession:
                     pytest.skip(f"{job}: its firmware has no harness to talk to")
                 farm.check(job.target, tags)
                 with self._progress(job) as progress:
-                    image = build_image(load_model(job.benchmark.model_path), job.target, progress)
+                    image = build_image(
+                        model_of(job.benchmark, job.target, progress), job.target, progress
+                    )
                 lease = held.enter_context(farm.take(job.target, item.name, tags))
                 harness = boot(lease.device, image, job.tuning.timeout)
             except HilError as error:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from hil.gate.causes import match_layers, symbol_changes
@@ -29,6 +30,34 @@ class LayerRow(NamedTuple):
     @property
     def per_mac(self) -> float | None:
         return self.after / self.layer.macs if self.after and self.layer.macs else None
+
+
+class Grid(NamedTuple):
+    headings: list[str]
+    rows: list[list[str]]
+
+
+def stage_table(measurement: Measurement, before: Mapping[str, int] | None = None) -> Grid:
+    """List a pipeline's stages. `before` has the baseline's ticks of each."""
+    m, rows = measurement, []
+    for stage in m.stages:
+        ticks = stage.latency.median
+        time = f" ({1000 * ticks / m.tick_rate:.4g} ms)" if m.tick_rate else ""
+        moved = difference((before or {}).get(stage.name), ticks)
+        share, reference = f"{ticks / m.latency.median:.1%}", stage.reference or "the baseline"
+        rows.append([stage.name, f"{ticks:,}{time} {moved}".strip(), share, reference])
+    return Grid(["stage", m.unit, "share", "outputs held against"], rows)
+
+
+def sharing_table(measurement: Measurement) -> Grid:
+    """Set the sizes of an image with several models against those of an image for each."""
+    keys = "arena_bytes", "flash_bytes", "ram_bytes"
+    sizes = {f"{x.benchmark} alone": [getattr(x, key) for key in keys] for x in measurement.alone}
+    if sizes:
+        sizes["sum"] = list(map(sum, zip(*sizes.values(), strict=True)))
+        sizes["together"] = [getattr(measurement, key) for key in keys]
+    rows = [[name, *(f"{size:,}" for size in own)] for name, own in sizes.items()]
+    return Grid(["bytes", "arena", "flash", "RAM"], rows)
 
 
 def counts_alike(result: Result) -> bool:

@@ -17,10 +17,11 @@ from hil.gate.review import Change
 from hil.gate.statistics import interval
 from hil.gate.verdict import Status, Unjudged
 from hil.measurement import Measurement
+from hil.report.details import sharing_table, stage_table
 from hil.report.figures import DASH, caveat, cell, show
 from hil.report.unjudged import listing
 from hil.store.result import Result
-from hil.text import counted, printable
+from hil.text import counted, printable, some_of
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str = "") -> str:
@@ -124,17 +125,22 @@ def measurement_text(measurement: Measurement) -> str:
     spread = f"median of {len(latency.runs)}; {latency.min:,} to {latency.max:,}"
     nans = sum(bool(sample.nans) for sample in m.samples)
     outputs = f"NaN on {counted(nans, 'sample')}" if nans else show(Metric.OUTPUTS, m.mismatches)
+    if m.references:
+        outputs += f" (held against {some_of(m.references)})"
+    elif m.kept_outputs and not nans:
+        outputs = "not checked: with no `reference`, only a baseline can hold them"
     figures = {
         "latency": f"{latency.median:,} {m.unit}{time} ({spread})",
         "set-up": DASH if m.setup_ticks is None else f"{m.setup_ticks:,} {m.unit}",
         **{x.noun: f"{size:,} {x.row.unit}" for x in PLAIN if (size := x.figure(m)) is not None},
         "stack": DASH if m.stack_bytes is None else f"{m.stack_bytes:,} bytes",
+        **({} if m.heap_bytes is None else {"heap": f"{m.heap_bytes:,} bytes"}),
         "samples": f"{len(m.samples):,}",
         "accuracy": show(Metric.ACCURACY, m.accuracy) + _interval(m),
         **{k: show(Metric.ACCURACY, s.value, s.is_share) for k, s in m.scores.items()},
         **({"stream": str(m.stream)} if m.stream else {}),
         **({"stride": f"an inference takes {m.stride_share:.1%} of it"} if m.stride_share else {}),
-        "outputs": "; ".join([outputs, *m.reference_notes]),
+        "outputs": "; ".join([outputs, *m.reference_notes, *m.unwritten]),
     }
     total = sum(layer.ticks or 0 for layer in m.layers)
     rows = [
@@ -152,7 +158,8 @@ def measurement_text(measurement: Measurement) -> str:
     lines += [f"not judged: accuracy: {m.unscored}."] * bool(m.unscored)
     lines += builtin_note([m])
     layers = table(["layer", "op", "output", m.unit, "share"], rows, "rllrr")
-    return printable("\n".join(lines)) + f"\n\n{layers}"
+    blocks = [table(*x, "lrrr") for x in (stage_table(m), sharing_table(m)) if x.rows]
+    return "\n\n".join([printable("\n".join(lines)), *blocks, layers])
 
 
 def frame_table(frame: pd.DataFrame) -> str:

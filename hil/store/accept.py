@@ -39,11 +39,16 @@ def accept(result: Result, root: Path) -> tuple[Path, tuple[Change, ...], str]:
     tuning = benchmark.tuning(result.board, result.virtual)
     path, remark = baseline_path(benchmark.folder, result.label, result.runtime), ""
     accepted, changes = replacement(path, baseline_to_replace(path), measurement)
-    verdicts = judge(measurement, accepted, tuning.tolerance, tuning.budget)
+    verdicts = judge(measurement, accepted, tuning.tolerance, tuning.budget, reserve=tuning.reserve)
     if reasons := [verdict.summary for verdict in verdicts.values() if not verdict.can_be_accepted]:
         raise InputError("; ".join(reasons))
     model = measurement.provenance.get("model", "")
-    if benchmark.model_path.is_file() and load_model(benchmark.model_path).digest != model:
+    path_here = benchmark.model_path
+    if (
+        path_here != benchmark.file
+        and path_here.is_file()
+        and load_model(path_here).digest != model
+    ):
         remark = "the run measured another model than this checkout has"
     elif result.expected:
         add_expected(benchmark.folder, model, result.expected)

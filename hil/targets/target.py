@@ -1,7 +1,7 @@
 """Runtimes, and targets: a board together with a runtime."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,6 +29,8 @@ class Runtime:
     """The user's command, which is run once in each run before the first image is built."""
     options: Mapping[str, object] = field(default_factory=dict, hash=False)
     """The keys of hil.toml that belong to an engine or a builder."""
+    has_functions: bool = False
+    """Whether the image has C functions as models, whose heap is measured."""
 
     def settings(self, kind: type[S]) -> S:
         """Return the options of one engine or builder, with its defaults for those not given."""
@@ -49,6 +51,11 @@ class Target:
     """The project's folder, from which the runtime's relative paths start."""
     run: str = field(default="", compare=False)
     """The project's token of this run."""
+    stand_ins: Mapping[str, Runtime] = field(default_factory=dict, compare=False, repr=False)
+    """The runtimes that take its runtime's place for models of other formats, by the format."""
+
+    def for_format(self, format: str) -> "Target":
+        return replace(self, runtime=self.stand_ins.get(format, self.runtime))
 
     @property
     def label(self) -> str:

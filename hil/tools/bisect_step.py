@@ -76,11 +76,16 @@ class Search(Schema):
         return self.folder / f"{commit}.json"
 
     def _lend_data(self) -> list[Path]:
-        """Link to the data that git does not hold, and to a model outside the repository."""
+        """Link to the data that git does not hold, and to models and code from elsewhere."""
         definition = load_benchmark(self.mirrored(self.question.benchmark)).definition
-        data, model = definition.data, os.path.normpath(self.question.benchmark / definition.model)
-        references = [data.path, data.labels] if data else []
-        references += [] if Path(model).is_relative_to(self.checkout) else [definition.model]
+        references = [data.path, data.labels] if (data := definition.data) else []
+        named = [*definition.model_files, *definition.beside]
+        named += [
+            x for own in definition.chain for x in (*own.include, *own.sources, *own.libraries)
+        ]
+        for name in named:
+            place = Path(os.path.normpath(self.question.benchmark / name))
+            references += [] if place.is_relative_to(self.checkout) else [name]
         links = []
         for reference in filter(None, references):
             own = Path(os.path.normpath(self.question.benchmark / reference))

@@ -1,5 +1,6 @@
 """Where two devices' results part."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,7 @@ from hil.engines.table import build_image
 from hil.farm.pool import Farm
 from hil.measure.reference import first_differing_layer, output_difference, wrong_input
 from hil.measure.samples import prepare_samples
-from hil.models.table import load_model
+from hil.measure.subject import model_of
 from hil.system.progress import Progress
 from hil.targets.target import Target
 
@@ -40,13 +41,15 @@ def _compare(
     differing = 0
     places: dict[str, str] = {}
     for sample, got, want in zip(samples, *sides, strict=True):
-        if difference := output_difference(model, got, want, None):
+        if difference := output_difference(model.sent, got, want, itertools.repeat(None)):
             differing += 1
             if len(places) < MAX_TRACED:
                 content = wrong_input(model, sample, got, want)
                 checksums = reference.layer_checksums(content, 0)
                 output_of = partial(reference.layer_output, content)
-                place = first_differing_layer(ours, content, checksums, output_of)
+                place = model.is_one_tflite and first_differing_layer(
+                    ours, content, checksums, output_of
+                )
                 places[sample.name] = place or difference
     return Divergence(target, len(samples), differing, places)
 
@@ -56,9 +59,8 @@ def diverge(
 ) -> list[Divergence]:
     for target in targets:
         farm.check(target)
-    model = load_model(benchmark.model_path)
-    dataset = prepare_samples(benchmark, model, count, progress)
-    first, *images = [build_image(model, target, progress) for target in targets]
+    first, *images = [build_image(model_of(benchmark, x, progress), x, progress) for x in targets]
+    dataset = prepare_samples(benchmark, first.model, count, progress)
     found = []
     with farm.lease(targets[0]) as device:
         reference = boot(device, first)

@@ -3,8 +3,10 @@
 import re
 from typing import Any
 
-from hil.engines.table import ENGINES, build_image, refusals, trial
+from hil.engines.table import ENGINES, INTERPRETERS, build_image, refusals, trial
 from hil.errors import SetUpError, SubjectError
+from hil.gate.limits import Reserve
+from hil.measure.memory import check_reserve
 from hil.models.exporting import how_to_export
 from hil.models.model import Model, Tensor
 from hil.targets.target import Target
@@ -19,13 +21,14 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
 def _support(model: Model, name: str) -> list[str]:
     """Say of each layer whether an engine runs it."""
     lacking = refusals(model, name)
-    if not lacking and (match := re.search(r"layer (\d+)", trial(model, name) or "")):
+    tried = trial(model, name) if name in INTERPRETERS and not lacking else None
+    if match := re.search(r"layer (\d+)", tried or ""):
         lacking = {layer: "in this form" for layer in model.layers if layer.index == int(match[1])}
     words = {layer: f"not {form}" if form else "no" for layer, form in lacking.items()}
     return [words.get(layer, "yes") for layer in model.layers]
 
 
-def fit(model: Model, target: Target) -> tuple[bool | None, str]:
+def fit(model: Model, target: Target, reserve: Reserve | None = None) -> tuple[bool | None, str]:
     """Say whether the model fits, by building its image. TFLM plans its arena only as it runs."""
     try:
         image = build_image(model, target)
@@ -33,22 +36,30 @@ def fit(model: Model, target: Target) -> tuple[bool | None, str]:
         return False, str(error)
     except SetUpError as error:
         return None, f"cannot tell whether it fits: {error}"
-    if lacking := refusals(model, target.runtime.engine):
+    if model.is_one_tflite and (lacking := refusals(model, target.runtime.engine)):
         return False, f"it cannot run {some_of(list(map(str, lacking)))}. {how_to_export(lacking)}"
     if image.sizes is None:
         return True, "fits."
+    try:
+        least_ram = image.sizes.static_ram_bytes + (image.arena_bytes or 0)
+        check_reserve(target.board, reserve or Reserve(), image.sizes.flash_bytes, least_ram)
+    except SubjectError as error:
+        return False, str(error)
     sizes = f"image {image.sizes.flash_bytes:,} bytes"
     if (free := image.sizes.arena_capacity) is not None:
         sizes += f", {free:,} free for the arena"
     if image.arena_bytes is None:
         return None, f"the image fits ({sizes}). `hil arena` finds what the arena needs."
-    return True, f"fits: {sizes}, which needs {image.arena_bytes:,}."
+    later = " Only `hil run` can tell its stack and its heap." * image.keeps_memory
+    return True, f"fits: {sizes}, which needs {image.arena_bytes:,}.{later}"
 
 
-def inspect_model(model: Model, target: Target) -> dict[str, Any]:
-    support = {name: _support(model, name) for name in ENGINES}
-    layers = [
+def _layers(model: Model, stage: str, engine: str) -> list[dict[str, Any]]:
+    names = [name for name in ENGINES if ENGINES[name].format == model.format]
+    support = {name: _support(model, name) for name in names}
+    return [
         {
+            "stage": stage,
             "index": layer.index,
             "op": layer.op,
             "outputs": list(map(_tensor, layer.outputs)),
@@ -64,15 +75,20 @@ def inspect_model(model: Model, target: Target) -> dict[str, Any]:
             ),
             "macs": layer.macs,
             "parameters": layer.parameters,
-            "supported": support[target.runtime.engine][layer.index],
+            "supported": support.get(engine, support[names[0]])[layer.index],
             "engines": {name: words[layer.index] for name, words in support.items()},
         }
         for layer in model.layers
     ]
-    fits, verdict = fit(model, target)
+
+
+def inspect_model(model: Model, target: Target, reserve: Reserve | None = None) -> dict[str, Any]:
+    models, engine = [stage.model for stage in model.chain], target.runtime.engine
+    layers = [x for own in models for x in _layers(own, own.name * bool(model.stages), engine)]
+    fits, verdict = fit(model, target, reserve)
     return {
-        "bytes": len(model.content),
-        "macs": sum(layer.macs for layer in model.layers),
+        "bytes": sum(len(own.content) for own in models if not own.code),
+        "macs": sum(x.repeats * layer.macs for x in model.chain for layer in x.model.layers),
         "parameters": sum(layer.parameters for layer in model.layers),
         "inputs": list(map(_tensor, model.inputs)),
         "outputs": list(map(_tensor, model.outputs)),

@@ -16,8 +16,8 @@ from hil.devices.protocols.boot import boot
 from hil.engines.table import build_image
 from hil.farm.pool import Farm
 from hil.measure.samples import prepare_samples
+from hil.measure.subject import model_of
 from hil.models.model import Model
-from hil.models.table import load_model
 from hil.system.progress import Progress
 from hil.targets.target import Target
 from hil.text import printable
@@ -56,7 +56,7 @@ def _glimpse(model: Model, dataset: Dataset, sample: Sample, outputs: Sequence[b
 def preview(
     farm: Farm, benchmark: Benchmark, target: Target, count: int, progress: Progress
 ) -> list[Glimpse]:
-    model = load_model(benchmark.model_path)
+    model = model_of(benchmark, target, progress)
     dataset = prepare_samples(benchmark, model, count, progress)
     image = build_image(model, target, progress)
     with farm.lease(target) as device:

@@ -30,7 +30,7 @@ def workflow_files(project: Project) -> tuple[dict[str, bytes], list[str]]:
     usual = project.board(default)
     boards = sorted(set(real)) or [default if usual.flasher else _USUAL_BOARD]
     definitions = [benchmark.definition for benchmark in find_benchmarks(project.root / "suites")]
-    will_fetch = any(definition.model.startswith(ASSET_PREFIX) for definition in definitions)
+    will_fetch = any(x.startswith(ASSET_PREFIX) for own in definitions for x in own.model_files)
     install = f"python3 -m venv .venv && .venv/bin/pip install --quiet -r {REQUIREMENTS}"
     changes = {
         "make venv": install + " && .venv/bin/hil fetch" * will_fetch,

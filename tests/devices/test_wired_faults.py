@@ -9,6 +9,7 @@ from hil import FarmError
 from hil.config.benchmark import Benchmark, Definition
 from hil.config.job import Job
 from hil.config.project import Project
+from hil.devices.protocols import batches
 from hil.engines.table import build_image
 from hil.farm.pool import Farm
 from hil.measure.flow import evaluate
@@ -122,7 +123,9 @@ def test_a_reset_in_the_middle_of_a_run_is_survived(bench):
 
 
 @pytest.mark.parametrize("fault", ["reset", "damage"])
-def test_a_mishap_in_a_batch_changes_no_output(esp, fault):
+def test_a_mishap_in_a_batch_changes_no_output(esp, fault, monkeypatch):
+    # On a loaded machine an inference would take too long to be worth a batch.
+    monkeypatch.setattr(batches, "BATCH_SECONDS", 60)
     mishaps = {"reset": esp.twin.reset, "damage": lambda: esp.twin.spoil(damage=30)}
     esp.twin.after(b"verb=batch", mishaps[fault])
     result = esp.run(samples=40)

@@ -3,6 +3,8 @@
 // numbers below 2^-126 count as 0, and an infinite or NaN first operand is passed on.
 #include <stdint.h>
 
+#if !__STDC_HOSTED__
+
 #define SIGN 0x80000000u
 #define INFINITE 0x7F800000u
 #define LEADING_ONE 0x00800000u
@@ -61,3 +63,5 @@ int32_t __fixsfsi(uint32_t x) {
   value = power > 7 ? INT32_MAX : power >= 0 ? value << power : power > -24 ? value >> -power : 0;
   return x & SIGN ? -(int32_t)value : (int32_t)value;
 }
+
+#endif

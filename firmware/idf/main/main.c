@@ -77,6 +77,10 @@ hil_stack hil_port_stack(void) { return (hil_stack){stack + CANARY_WORDS, stack 
 static void serve(void *unused) {
   (void)unused;
   size_t size = heap_caps_get_largest_free_block(ARENA_MEMORY);
+#if defined(HIL_SHARED_ARENA) && !ARENA_IN_PSRAM
+  // The rest is the heap of the pipeline's functions.
+  size -= size / 4;
+#endif
   uint8_t *block = heap_caps_malloc(size, ARENA_MEMORY);
   size_t skip = -(uintptr_t)block % ARENA_ALIGNMENT;
   hil_port_init();

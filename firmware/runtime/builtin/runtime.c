@@ -1,7 +1,14 @@
 // Runs the plan.
+#include "hil/engine.h"
 #include "plan.h"
 
+#ifdef HIL_SHARED_ARENA
+extern const hil_plan *const hil_model_plans[];
+static const hil_plan *plan;
+void hil_engine_select(size_t model) { plan = hil_model_plans[model]; }
+#else
 static const hil_plan *const plan = &hil_model_plan;
+#endif
 static uint8_t *arena;
 
 static hil_tensor tensor(const hil_buffer *buffer) {

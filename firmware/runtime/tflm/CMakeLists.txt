@@ -5,7 +5,7 @@ if(ESP_PLATFORM)
   # The component has a DebugLog of its own, which prints to the console.
   idf_component_register(SRCS adapter.cc INCLUDE_DIRS . REQUIRES harness WHOLE_ARCHIVE)
 else()
-  add_library(hil_runtime OBJECT adapter.cc log.cc system.c)
+  add_library(hil_runtime OBJECT adapter.cc log.cc)
   target_include_directories(hil_runtime PUBLIC .)
   target_include_directories(hil_runtime SYSTEM PUBLIC ${HIL_TFLM_INCLUDES})
   target_compile_definitions(hil_runtime PUBLIC ${HIL_TFLM_DEFINES})

@@ -1,7 +1,7 @@
 // The harness's runtime interface over TFLM's interpreter.
 #include <new>
 
-#include "hil/runtime.h"
+#include "hil/engine.h"
 #include "model.h"
 #include "tensorflow/lite/micro/arena_allocator/single_arena_buffer_allocator.h"
 #include "tensorflow/lite/micro/memory_helpers.h"
@@ -19,12 +19,22 @@ class Interpreter : public tflite::MicroInterpreter {
   TfLiteContext &Context() { return const_cast<TfLiteContext &>(context()); }
 };
 
-alignas(Interpreter) uint8_t interpreter_storage[sizeof(Interpreter)];
+#ifdef HIL_SHARED_ARENA
+constexpr size_t kModels = HIL_SHARED_ARENA;
+size_t selected;
+tflite::MicroAllocator *shared_allocator;
+hil_model Selected() { return hil_models[selected]; }
+#else
+constexpr size_t kModels = 1, selected = 0;
+hil_model Selected() { return {model_flatbuffer, model_resource_variables}; }
+#endif
+
+alignas(Interpreter) uint8_t interpreter_storage[kModels][sizeof(Interpreter)];
 Interpreter *interpreter;
 tflite::SingleArenaBufferAllocator *memory;
 
 const auto *Layers() {
-  return tflite::GetModel(model_flatbuffer)->subgraphs()->Get(0)->operators();
+  return tflite::GetModel(Selected().flatbuffer)->subgraphs()->Get(0)->operators();
 }
 
 // Times the layers of the main subgraph. One that calls another subgraph includes it.
@@ -88,6 +98,13 @@ void RestoreVariables() {
 
 }  // namespace
 
+#ifdef HIL_SHARED_ARENA
+void hil_engine_select(size_t model) {
+  selected = model;
+  interpreter = reinterpret_cast<Interpreter *>(interpreter_storage[model]);
+}
+#endif
+
 bool hil_runtime_init(uint8_t *arena, size_t capacity) {
   // TFLM does not check that its own objects fit.
   size_t least = tflite::MicroAllocator::GetDefaultTailUsage(false);
@@ -96,13 +113,19 @@ bool hil_runtime_init(uint8_t *arena, size_t capacity) {
                 capacity, least - capacity);
     return false;
   }
+#ifdef HIL_SHARED_ARENA
+  // One allocator stacks the persistent parts of all the models, and lets them share the rest.
+  if (selected == 0) shared_allocator = CreateAllocator(arena, capacity);
+  tflite::MicroAllocator *allocator = shared_allocator;
+#else
   tflite::MicroAllocator *allocator = CreateAllocator(arena, capacity);
+#endif
   tflite::MicroResourceVariables *variables = nullptr;
-  if (model_resource_variables) {
-    variables = tflite::MicroResourceVariables::Create(allocator, model_resource_variables);
+  if (Selected().resource_variables) {
+    variables = tflite::MicroResourceVariables::Create(allocator, Selected().resource_variables);
   }
-  interpreter = new (interpreter_storage)
-      Interpreter(tflite::GetModel(model_flatbuffer), hil_resolver(), allocator, variables);
+  interpreter = new (interpreter_storage[selected])
+      Interpreter(tflite::GetModel(Selected().flatbuffer), hil_resolver(), allocator, variables);
   return interpreter->AllocateTensors() == kTfLiteOk;
 }
 
@@ -120,7 +143,7 @@ hil_tensor hil_runtime_output(size_t index) { return View(interpreter->output(in
 
 void hil_runtime_reset(void) {
   interpreter->Reset();
-  if (model_resource_variables) RestoreVariables();
+  if (Selected().resource_variables) RestoreVariables();
 }
 
 bool hil_runtime_invoke(void) { return interpreter->Invoke() == kTfLiteOk; }

@@ -112,7 +112,8 @@ class _Sender:
 
     def __init__(self, harness: Harness, seconds: float, are_many: bool, keep_state: bool) -> None:
         model, (used, capacity) = harness.image.model, harness.arena
-        each = model.input_bytes + sum(tensor.nbytes for tensor in model.outputs)
+        each = model.input_bytes + sum(tensor.nbytes for tensor in model.sent)
+        capacity -= 2 * harness.heap_bytes
         most = min(min(capacity - 2 * used - _SET_UP_BYTES, BATCH_BYTES) // each, MOST_SAMPLES)
         is_worth_it = most > 1 and are_many and seconds < BATCH_SECONDS / 2
         self._harness, self._keep_state = harness, keep_state

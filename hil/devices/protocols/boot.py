@@ -26,7 +26,7 @@ def boot(
     must_load: bool = False,
 ) -> Harness:
     """Load the image unless it is there, prove that it runs, and set its runtime up."""
-    loads = must_load or not (device.is_wired and _is_running(device, image))
+    loads = must_load or image.keeps_memory or not (device.is_wired and _is_running(device, image))
     if loads:
         device.load(image)
     harness = Harness(device, image, timeout or DEFAULT_TIMEOUT, log)

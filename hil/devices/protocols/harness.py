@@ -22,7 +22,7 @@ from hil.images.elf import constant_sections, locate
 from hil.images.image import Firmware, Image
 from hil.logs.diagnosis import Finding, diagnose
 from hil.logs.records import Record, Reply, encode_input, other_text, split_evenly
-from hil.models.model import Array, Tensor
+from hil.models.model import Array, Model, Tensor
 from hil.models.seeded import LATENCY_SEED
 from hil.system.process import last_lines
 
@@ -72,6 +72,8 @@ class Harness:
     ) -> None:
         self.device = device
         self.image = image
+        self.model = image.model
+        """The one of the image's models that the commands act on."""
         self.log = bytearray() if log is None else log
         self.clock_hz = 0
         self.was_loaded = True
@@ -81,6 +83,7 @@ class Harness:
         self.timeout = timeout
         self.arena = (0, 0)
         """How many bytes of the arena the runtime uses, and how many there are."""
+        self.heap_bytes = 0
         self._spare = 0
         self._channel = Channel(device, self.log)
         self._inputs: list[Record] = []
@@ -134,17 +137,27 @@ class Harness:
     def init(self, arena_bytes: int | None = None) -> None:
         """Set the runtime up, in all of the arena or in just so many bytes of it."""
         reply = self._ask("init", lambda: {} if arena_bytes is None else {"arena": arena_bytes})
-        self._inputs = [record for record in reply if record.kind == "input"]
         arena = next(record for record in reply if record.kind == "arena")
         self.arena = arena.number("used"), arena.number("capacity")
-        self._check_sizes(
-            "inputs", [r.number("bytes") for r in self._inputs], self.image.model.inputs
-        )
+        self._act_on(self.image.model, reply)
+
+    def select(self, index: int) -> None:
+        """Turn to another model of the image. The image's own is 0, and those beside it follow."""
+        models = self.image.model, *self.image.model.beside
+        self._act_on(models[index], self._ask("select", lambda: {"model": index}))
+
+    def _act_on(self, model: Model, reply: Reply) -> None:
+        self.model, self._inputs = model, [record for record in reply if record.kind == "input"]
+        self._check_sizes("inputs", [r.number("bytes") for r in self._inputs], model.inputs)
 
     def run(self, warmup: int, count: int) -> list[int]:
         """Time inferences on the fixed seeded input."""
         reply = self._ask("run", lambda: {"seed": LATENCY_SEED, "warmup": warmup, "count": count})
+        self.heap_bytes = sum(record.number("used") for record in reply if record.kind == "heap")
         return [record.number("ticks") for record in reply if record.kind == "run"]
+
+    def time_stages(self, count: int) -> None:
+        self._ask("stages", lambda: {"seed": LATENCY_SEED, "count": count})
 
     def time_layers(self) -> None:
         self._ask("layers", lambda: {"seed": LATENCY_SEED})
@@ -172,7 +185,7 @@ class Harness:
         if keep_state and self.retries != retries:
             raise StateLostError
         outputs = [base64.b64decode(r.fields["data"]) for r in reply if r.kind == "output"]
-        self._check_sizes("outputs", [len(data) for data in outputs], self.image.model.outputs)
+        self._check_sizes("outputs", [len(data) for data in outputs], self.model.sent)
         return outputs
 
     def reserve(self, size: int) -> bool:
@@ -193,7 +206,7 @@ class Harness:
 
         Within one recording, `place` has the `step` of the first content, and `keep_state`.
         """
-        content, count, tensors = b"".join(contents), len(contents), self.image.model.outputs
+        content, count, tensors = b"".join(contents), len(contents), self.model.sent
 
         def fields() -> dict[str, object]:
             head = {"sample": first, "count": count, **place, "crc": zlib.crc32(content)}
@@ -215,13 +228,13 @@ class Harness:
 
     def infer(self, *inputs: Array, keep_state: bool = False) -> list[Array]:
         """Run one inference on arrays of the model's own input types, and return its outputs."""
-        model = self.image.model
+        model = self.model
         given = [(np.asarray(array).dtype, np.size(array)) for array in inputs]
         if given != [(tensor.dtype, tensor.size) for tensor in model.inputs]:
             raise InputError(f"the model takes {', '.join(map(str, model.inputs))}.")
         content = b"".join(np.asarray(array).tobytes() for array in inputs)
         outputs = self.infer_bytes(content, keep_state=keep_state)
-        return [tensor.view(data) for tensor, data in zip(model.outputs, outputs, strict=True)]
+        return [tensor.view(data) for tensor, data in zip(model.outputs, outputs, strict=False)]
 
     def _deliver(self, content: bytes) -> dict[str, object]:
         """Put the inputs in place, or else return them as a field."""
@@ -265,6 +278,8 @@ class Harness:
                 f"does not fit: the arena needs {needed - capacity:,} bytes more than the "
                 f"{capacity:,} that are free."
             )
+        if cause == "overrun":
+            raise SubjectError(self._describe_overrun(reply))
         if cause in _FAILURES:
             raise SubjectError(_FAILURES[cause] + self._said(start))
         if cause == "state_lost":
@@ -292,7 +307,24 @@ class Harness:
         place = self._locate(self.device.program_counter())
         return f"; the core is in {place}" if place else ""
 
+    def _describe_overrun(self, reply: Reply) -> str:
+        record = next((x for x in reply if x.fields.get("figure") == "overrun"), None)
+        if record is None:
+            return "an inference wrote outside its own memory."
+        buffer, index = record.number("index"), record.number("tensor")
+        stage = self.model.chain[max(buffer - 1, 0)]
+        side, tensor = (
+            ("output", stage.outputs[index]) if buffer else ("input", stage.inputs[index])
+        )
+        name = stage.model.code.function if stage.model.code else stage.model.name
+        return (
+            f"`{name}` wrote past the end of its {side} {index}, by {record.number('value'):,} "
+            f"bytes or more. That is declared as {tensor}, which has {tensor.nbytes:,} bytes."
+        )
+
     def _describe_fault(self, record: Record) -> str:
+        if record.fields["kind"] == "out_of_heap":
+            return "does not fit: the heap has filled the RAM. Look for memory that is never freed."
         text = f"crashed: {record.fields['kind'].replace('_', ' ')}"
         if address := record.number("address"):
             text += f" at address {address:#010x}"

@@ -17,6 +17,15 @@ class Arena:
     persistent_bytes: int
     scratch_bytes: int
 
+    def moved(self, persistent_at: int, persistent_bytes: int, scratch_bytes: int) -> "Arena":
+        """Return its place in a larger arena, where all persistent parts come first."""
+        scratch_shift = persistent_bytes - self.persistent_bytes
+        offsets = {
+            tensor: offset + (persistent_at if tensor.is_variable else scratch_shift)
+            for tensor, offset in self.offsets.items()
+        }
+        return Arena(offsets, self.aliases, persistent_bytes, scratch_bytes)
+
 
 def _aligned(size: int) -> int:
     return -(-size // ALIGNMENT) * ALIGNMENT

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hil.engines.builtin import rearrange
-from hil.engines.builtin.arena import plan_arena
+from hil.engines.builtin.arena import Arena, plan_arena
 from hil.engines.builtin.c_source import ARENA, CSource, Place, Table
 from hil.engines.builtin.loop import Loop
 from hil.engines.builtin.operators import OPERATORS
@@ -96,10 +96,24 @@ def _states(tensor: Tensor, initial: bytes | None) -> Iterator[tuple[Place, int,
 
 def lower(model: Model) -> Plan:
     """Lower a model to C. Raises SubjectError, which names every layer that cannot be run."""
-    steps = _lower_layers(model)
+    return _write(model, _lower_layers(model), plan_arena(wire(model).model), "hil_model_plan")
+
+
+def lower_together(models: Sequence[Model]) -> list[Plan]:
+    """Lower models that have one arena. Their states are stacked, and they share the rest."""
+    steps = list(map(_lower_layers, models))
+    arenas = [plan_arena(wire(model).model) for model in models]
+    *starts, persistent = itertools.accumulate((x.persistent_bytes for x in arenas), initial=0)
+    scratch = max(arena.scratch_bytes for arena in arenas)
+    return [
+        _write(model, steps[at], arenas[at].moved(starts[at], persistent, scratch), f"hil_plan{at}")
+        for at, model in enumerate(models)
+    ]
+
+
+def _write(model: Model, steps: Sequence[Step], arena: Arena, symbol: str) -> Plan:
     wiring = wire(model)
     model = wiring.model
-    arena = plan_arena(model)
     source = CSource(arena)
     layers = []
     for layer, step in zip(model.layers, steps, strict=True):
@@ -114,7 +128,7 @@ def lower(model: Model) -> Plan:
         for state in _states(tensor, wiring.initial.get(tensor))
     ]
     source.define(
-        "const hil_plan hil_model_plan",
+        f"const hil_plan {symbol}",
         {
             "persistent_bytes": arena.persistent_bytes,
             "scratch_bytes": arena.scratch_bytes,

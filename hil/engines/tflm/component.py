@@ -1,6 +1,7 @@
 """TFLM as ESP-IDF's component: its manifest, and the stack that ESP-NN needs."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,14 +40,15 @@ def _stack_of(layer: Layer) -> int:
     return _BYTES_A_CHANNEL.get(layer.op, 0) * (channels + -channels % 16)
 
 
-def added_to(part: Part, model: Model, settings: TflmSettings) -> Part:
+def added_to(part: Part, models: Sequence[Model], settings: TflmSettings) -> Part:
+    layers = [layer for model in models for layer in (*model.layers, *model.inner_layers)]
     trees = _checkouts(settings)
     return replace(
         part,
         sources=part.sources | {"firmware/runtime/tflm/idf_component.yml": manifest(settings)},
         provenance=part.provenance | {"ESP-NN": "on" if settings.esp_nn else "off"},
         kconfig=() if settings.esp_nn else ("CONFIG_NN_ANSI_C=y",),
-        least_stack=_FRAMES_BYTES + max(map(_stack_of, (*model.layers, *model.inner_layers))),
+        least_stack=_FRAMES_BYTES + max(map(_stack_of, layers)),
         trees=trees,
         recipe_files=tuple(root / name for root in trees.values() for name in _RECIPE_FILES),
     )

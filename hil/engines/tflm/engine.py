@@ -1,7 +1,7 @@
 """TFLM as a member of the table."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,18 +9,33 @@ from hil.devices.emulators.host import on_the_wheel
 from hil.engines.tflm import component, library
 from hil.engines.tflm.operators import METHODS
 from hil.engines.tflm.settings import TflmSettings
-from hil.engines.tflm.sources import model_sources
+from hil.engines.tflm.sources import model_sources, shared_sources
 from hil.errors import InputError
 from hil.images.builders.table import builder_of
-from hil.images.part import Part
+from hil.images.part import Part, Sources
 from hil.models.exporting import unusable_form
-from hil.models.model import Layer, Model
+from hil.models.model import TFLITE, Layer, Model
 from hil.schema import Schema
 from hil.targets.board import Board
 from hil.targets.target import Runtime, Target
 
 
+def _part(models: Sequence[Model], target: Target, sources: Callable[[bool], Sources]) -> Part:
+    settings = target.runtime.settings(TflmSettings)
+    layers = [layer for model in models for layer in model.layers]
+    part = Part(
+        sources=sources(settings.operators == "all"),
+        provenance={"operators": settings.operators},
+        least_arena=max(sum(t.nbytes for t in set(layer.activations)) for layer in layers),
+        includes=settings.include,
+    )
+    if builder_of(target.runtime).sdk:
+        return component.added_to(part, models, settings)
+    return library.added_to(part, target)
+
+
 class Tflm:
+    format = TFLITE
     settings: type[Schema] = TflmSettings
     runtimes: Mapping[str, str] = {"tflm": "gcc"}
     is_hosted = True
@@ -38,16 +53,10 @@ class Tflm:
         return unusable_form(layer) if layer.op in METHODS else ""
 
     def part(self, model: Model, target: Target) -> Part:
-        settings = target.runtime.settings(TflmSettings)
-        part = Part(
-            sources=model_sources(model, settings.operators == "all"),
-            provenance={"operators": settings.operators},
-            least_arena=max(sum(t.nbytes for t in set(x.activations)) for x in model.layers),
-            includes=settings.include,
-        )
-        if builder_of(target.runtime).sdk:
-            return component.added_to(part, model, settings)
-        return library.added_to(part, target)
+        return _part([model], target, partial(model_sources, model))
+
+    def shared_part(self, models: Sequence[Model], target: Target) -> Part:
+        return _part(models, target, partial(shared_sources, models))
 
     def folders(self, runtime: Runtime) -> Iterable[Path]:
         own = runtime.settings(TflmSettings)

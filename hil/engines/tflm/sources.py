@@ -1,5 +1,7 @@
 """Generates what TFLM needs of a model: its flatbuffer, and a resolver with its operators."""
 
+from collections.abc import Sequence
+
 from hil.engines.tflm.operators import METHODS
 from hil.errors import SubjectError
 from hil.images.part import Sources
@@ -9,11 +11,11 @@ from hil.text import some_of
 _OCTAL = [f"\\{byte:o}" for byte in range(256)]
 
 
-def _resolver(operators: set[str], variables: int) -> str:
+def _resolver(operators: set[str], definitions: Sequence[str]) -> str:
     methods = sorted(METHODS[op] for op in operators)
     lines = [
         '#include "model.h"',
-        f"const int model_resource_variables = {variables};",
+        *definitions,
         *(f"HIL_OPERATOR({method})" for method in methods),
         "const tflite::MicroOpResolver &hil_resolver() {",
         f"  static tflite::MicroMutableOpResolver<{len(methods)}> resolver;",
@@ -27,23 +29,38 @@ def _resolver(operators: set[str], variables: int) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _flatbuffer(content: bytes) -> str:
+def _flatbuffer(content: bytes, name: str) -> bytes:
     text = "".join(map(_OCTAL.__getitem__, content))
-    return f'__attribute__((aligned(16))) const unsigned char model_flatbuffer[] = "{text}";\n'
+    return f'__attribute__((aligned(16))) const unsigned char {name}[] = "{text}";\n'.encode()
+
+
+def _operators(models: Sequence[Model], takes_all: bool) -> set[str]:
+    used = {layer.op for model in models for layer in (*model.layers, *model.inner_layers)}
+    if missing := sorted(used - METHODS.keys()):
+        raise SubjectError(f"missing operator: TFLM has no {some_of(missing)}.")
+    return set(METHODS) if takes_all else used
+
+
+def _variable_count(model: Model) -> int:
+    handles = (x.options for x in (*model.layers, *model.inner_layers) if x.op == "VAR_HANDLE")
+    return len({(options.get("Container"), options.get("SharedName")) for options in handles})
 
 
 def model_sources(model: Model, with_all_operators: bool) -> Sources:
-    layers = (*model.layers, *model.inner_layers)
-    used = {layer.op for layer in layers}
-    if missing := sorted(used - METHODS.keys()):
-        raise SubjectError(f"missing operator: TFLM has no {some_of(missing)}.")
-    variables = {
-        (layer.options.get("Container"), layer.options.get("SharedName"))
-        for layer in layers
-        if layer.op == "VAR_HANDLE"
-    }
-    resolver = _resolver(set(METHODS) if with_all_operators else used, len(variables))
+    definition = f"const int model_resource_variables = {_variable_count(model)};"
+    resolver = _resolver(_operators([model], with_all_operators), [definition])
     return {
-        "generated/model.c": _flatbuffer(model.content).encode(),
+        "generated/model.c": _flatbuffer(model.content, "model_flatbuffer"),
         "generated/resolver.cc": resolver.encode(),
     }
+
+
+def shared_sources(models: Sequence[Model], with_all_operators: bool) -> Sources:
+    """Return the sources of several models, which have one resolver."""
+    named = {f"model_flatbuffer{at}": model for at, model in enumerate(models)}
+    rows = ", ".join(f"{{{name}, {_variable_count(model)}}}" for name, model in named.items())
+    definitions = [f'extern "C" const uint8_t {name}[];' for name in named]
+    definitions.append(f"const hil_model hil_models[] = {{{rows}}};")
+    resolver = _resolver(_operators(models, with_all_operators), definitions)
+    sources = {f"generated/{name}.c": _flatbuffer(x.content, name) for name, x in named.items()}
+    return sources | {"generated/resolver.cc": resolver.encode()}

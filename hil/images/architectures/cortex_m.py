@@ -1,12 +1,11 @@
 """Arm's Cortex-M cores, with Clang or GCC."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from hil.errors import InputError, SetUpError
-from hil.images.toolchain import Toolchain, clang, gcc, output_of
+from hil.images.toolchain import Toolchain, clang, cxx_of, gcc, output_of
 from hil.targets.board import Board
 from hil.targets.target import Runtime
 from hil.text import suggestion
@@ -35,17 +34,22 @@ class CortexM:
         floats = ("-mfloat-abi=hard", f"-mfpu={board.fpu}") if board.fpu else ("-mfloat-abi=soft",)
         found = gcc(runtime.compiler, ["arm-none-eabi-gcc"], "gcc-arm-none-eabi")
         found = replace(found, cpu_flags=("-mthumb", f"-mcpu={board.cpu}", *floats))
-        return _with_libraries(found) if runtime.is_hosted else found
+        if not runtime.is_hosted:
+            return found
+        found = _with_libraries(found)
+        if runtime.has_functions:
+            # The full newlib grows its heap by whole pages, which would hide what is used.
+            flags = (*found.link_flags, "--specs=nano.specs")
+            return replace(found, link_flags=flags, libraries=("-lm",))
+        return found
 
 
 def _with_libraries(found: Toolchain) -> Toolchain:
     """Add C++ and the C library."""
-    cxx = re.sub(r"gcc([-.\d]*)$", r"g++\1", found.compiler[0])
     if not Path(output_of(found.compiler[0], "-print-file-name=libstdc++.a")).is_absolute():
         raise SetUpError(
             "arm-none-eabi-gcc has no C++ library. Install it: "
             "apt install libstdc++-arm-none-eabi-newlib"
         )
-    return replace(
-        found, cxx=cxx, link_flags=("-nostartfiles", "--specs=nosys.specs"), libraries=()
-    )
+    flags = ("-nostartfiles", "--specs=nosys.specs")
+    return replace(found, cxx=cxx_of(found), link_flags=flags, libraries=())

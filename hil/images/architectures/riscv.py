@@ -1,21 +1,28 @@
-"""32-bit RISC-V cores with no FPU, with the pinned Clang."""
+"""32-bit RISC-V cores with no FPU, with the pinned Clang or with GCC."""
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from hil.errors import InputError
-from hil.images.toolchain import Toolchain, clang
+from hil.images.toolchain import Toolchain, clang, gcc, with_picolibc
 from hil.targets.board import Board
 from hil.targets.target import Runtime
 
 
 class RiscV:
     elf_machine = "EM_RISCV"
-    toolchains: Mapping[str, str] = {"clang": "clang"}
+    toolchains: Mapping[str, str] = {"clang": "clang", "gcc": "gcc"}
 
     def toolchain(self, board: Board, runtime: Runtime) -> Toolchain:
         if board.fpu or not (match := re.fullmatch("rv32i([mac]*)", board.cpu.lower())):
             raise InputError(
                 f"{board.name}: give a RISC-V `cpu` by its extensions, as in rv32imc, and no `fpu`."
             )
-        return clang("riscv32-freestanding-none", "+".join(["generic_rv32", *match[1], "zicsr"]))
+        if runtime.toolchain == "clang":
+            features = ["generic_rv32", *match[1], "zicsr"]
+            return clang("riscv32-freestanding-none", "+".join(features))
+        found = gcc(runtime.compiler, ["riscv64-unknown-elf-gcc"], "gcc-riscv64-unknown-elf")
+        # In this edition of the ISA, Zicsr needs no name. With one, GCC 12 finds no libraries.
+        found = replace(found, cpu_flags=(f"-march={match[0]}", "-mabi=ilp32", "-misa-spec=2.2"))
+        return with_picolibc(found, "picolibc-riscv64-unknown-elf") if runtime.is_hosted else found

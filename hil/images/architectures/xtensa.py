@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from hil.images.toolchain import Toolchain, gcc
+from hil.errors import SetUpError
+from hil.images.toolchain import Toolchain, gcc, with_picolibc
 from hil.targets.board import Board
 from hil.targets.target import Runtime
 
@@ -18,5 +19,10 @@ class Xtensa:
         usual = ["xtensa-lx106-elf-gcc", f"xtensa-{board.cpu}-elf-gcc"]
         found = gcc(runtime.compiler, usual, "gcc-xtensa-lx106")
         if "lx106" in Path(found.compiler[0]).name:
-            return found
+            return with_picolibc(found, "picolibc-xtensa-lx106-elf") if runtime.is_hosted else found
+        if runtime.is_hosted:
+            raise SetUpError(
+                f"{found.name} has no C library for an image with no SDK. Use ESP-IDF, or "
+                "install one that has: apt install gcc-xtensa-lx106 picolibc-xtensa-lx106-elf"
+            )
         return replace(found, cpu_flags=("-mabi=call0",), libraries=())

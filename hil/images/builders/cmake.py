@@ -46,7 +46,8 @@ class CMakeBuilder:
     def build(
         self, folder: Path, target: Target, toolchain: Toolchain, part: Part
     ) -> tuple[Path, str]:
-        return _build(folder, _variables(folder, target, toolchain) | part.cmake_variables)
+        own = {"HIL_ENGINE": ";".join(part.folders(target.runtime.engine)), **part.cmake_variables}
+        return _build(folder, _variables(folder, target, toolchain) | own)
 
     def results(
         self, folder: Path, elf: Path, board: Board
@@ -68,7 +69,6 @@ def _variables(folder: Path, target: Target, toolchain: Toolchain) -> dict[str, 
         "CMAKE_EXE_LINKER_FLAGS": shlex.join(toolchain.link_flags),
         "CMAKE_C_STANDARD_LIBRARIES": shlex.join(toolchain.libraries),
         "HIL_ARCH": target.board.arch,
-        "HIL_ENGINE": target.runtime.engine,
         "HIL_BOARD": folder / "board",
         "HIL_GENERATED": folder / "generated",
     }

@@ -73,7 +73,8 @@ class IdfBuilder:
         flags, _ = rooted_flags(target.runtime.flags, target.root)
         variables = {
             "IDF_TARGET": target.board.espressif_chip,
-            "HIL_ENGINE": target.runtime.engine,
+            "HIL_ENGINE": ";".join(part.folders(target.runtime.engine)),
+            **part.cmake_variables,
             "HIL_FLAGS": shlex.join([f"-ffile-prefix-map={folder}/=", *flags]),
         }
         command: list[str | Path] = [*toolchain.compiler, "-C", folder / "firmware" / "idf"]

@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-typedef enum { HIL_INTEGER, HIL_FLOAT32, HIL_BOOL } hil_element;
+typedef enum { HIL_INTEGER, HIL_FLOAT32, HIL_BOOL, HIL_FLOAT64 } hil_element;
 
 typedef struct {
   uint8_t *data;
@@ -50,7 +50,7 @@ size_t hil_runtime_heap_used(void);
 bool hil_runtime_check(void);
 // Makes the other functions act on another of the image's models. At first that is model 0.
 bool hil_runtime_select(size_t model);
-// One inference, with each stage between hil_layer_begin and hil_layer_stop, and then reported.
+// One inference, with each stage run through hil_stage_time.
 bool hil_runtime_time_stages(void);
 
 // These are the harness's. `output` is the layer's first output, or NULL when out of reach.
@@ -58,6 +58,7 @@ bool hil_runtime_time_stages(void);
 void hil_layer_begin(void);
 uint64_t hil_layer_stop(void);
 void hil_layer_report(const char *op, uint64_t ticks, const uint8_t *output, size_t bytes);
+bool hil_stage_time(size_t stage, bool (*work)(void));
 void hil_stage_report(size_t stage, size_t tensor, const char *figure, uint64_t value);
 
 #ifdef __cplusplus

@@ -1,0 +1,22 @@
+# The runtime of functions, pipelines and models that share an image. generated/code.cmake lists
+# the functions' code_sources and code_libraries, and gives each source its own settings.
+get_filename_component(root ${CMAKE_CURRENT_LIST_DIR}/../../.. ABSOLUTE)
+if(NOT CMAKE_BUILD_EARLY_EXPANSION)
+  include(${root}/generated/code.cmake)
+endif()
+set(sources pipeline.c ${root}/generated/code/chains.c ${code_sources})
+
+if(ESP_PLATFORM)
+  idf_component_register(SRCS heap_idf.c ${sources} INCLUDE_DIRS . REQUIRES harness WHOLE_ARCHIVE)
+  set(library ${COMPONENT_LIB})
+else()
+  add_library(hil_pipeline OBJECT heap.c ${sources})
+  target_include_directories(hil_pipeline PRIVATE . ../../arch)
+  target_link_libraries(hil_pipeline PUBLIC hil_harness)
+  target_compile_options(hil_pipeline PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-std=gnu++17;-fno-rtti;-fno-exceptions;-fno-threadsafe-statics>")
+  set(library hil_pipeline)
+endif()
+if(code_libraries)
+  target_link_libraries(${library} PUBLIC -Wl,--start-group ${code_libraries} -Wl,--end-group)
+endif()

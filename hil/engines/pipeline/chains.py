@@ -1,0 +1,92 @@
+"""Writes the tables of firmware/runtime/pipeline/pipeline.h, and the calls of the functions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from hil.engines.pipeline.calling import Passing
+from hil.engines.pipeline.layout import Layout, aligned, lay_out
+from hil.models.code import Code
+from hil.models.model import Model, Stage, Tensor
+
+_ELEMENTS = {"float32": "HIL_FLOAT32", "float64": "HIL_FLOAT64", "bool": "HIL_BOOL"}
+
+_Offsets = Sequence[int | None]
+
+
+def _braces(items: Iterable[object]) -> str:
+    return f"{{{', '.join(map(str, items))}}}"
+
+
+class Chains:
+    """The C source of an image's models. `functions` has the code of those that are compiled."""
+
+    def __init__(
+        self, model: Model, functions: Mapping[Model, Code], passing: Mapping[Model, Passing]
+    ) -> None:
+        self._functions, self._passing = functions, passing
+        self._models = [member for member in model.members if member not in functions]
+        self._lines = ['#include "pipeline.h"']
+        self._set_up: set[str] = set()
+        self._layouts = {own: lay_out(own, functions, passing) for own in (model, *model.beside)}
+        self.buffer_bytes = max(layout.size for layout in self._layouts.values())
+
+    def source(self, engine_bytes: int) -> bytes:
+        """Write the source. `engine_bytes` is 0 if only the device can tell the engine's arena."""
+        chains = self._table("hil_chain", [self._chain(*pair) for pair in self._layouts.items()])
+        used = max(layout.tensor_bytes for layout in self._layouts.values())
+        fields = chains, self.buffer_bytes, used, aligned(engine_bytes), int(bool(self._functions))
+        self._lines.append(f"const hil_pipeline hil_model_pipeline = {_braces(fields)};")
+        return "".join(f"{line}\n" for line in self._lines).encode()
+
+    def _table(self, c_type: str, rows: Sequence[str]) -> str:
+        """Define an array, and return its length and its name."""
+        if not rows:
+            return "0, 0"
+        name = f"hil_table{len(self._lines)}"
+        self._lines.append(f"static const {c_type} {name}[] = {_braces(rows)};")
+        return f"{len(rows)}, {name}"
+
+    def _slots(self, tensors: Sequence[Tensor], offsets: _Offsets) -> str:
+        rows = [
+            ["HIL_IN_ENGINE" if at is None else at, x.nbytes, _ELEMENTS.get(x.type, "HIL_INTEGER")]
+            for x, at in zip(tensors, offsets, strict=True)
+        ]
+        return _braces([self._table("hil_slot", list(map(_braces, rows)))])
+
+    def _chain(self, model: Model, layout: Layout) -> str:
+        offsets = layout.offsets
+        stages = [self._stage(x, offsets[at], offsets[at + 1]) for at, x in enumerate(model.chain)]
+        sent = [offset for buffer in (offsets[-1], *offsets[1:-1]) for offset in buffer]
+        guards = self._table("hil_guard", list(map(_braces, layout.guards)))
+        return _braces([self._table("hil_stage", stages), self._slots(model.sent, sent), guards])
+
+    def _stage(self, stage: Stage, inputs: _Offsets, outputs: _Offsets) -> str:
+        model = stage.model
+        if code := self._functions.get(model):
+            init = "" if code.init in self._set_up else code.init
+            self._set_up.add(code.init)
+            self._lines += [f"void {name}(void);" for name in (code.init, code.reset) if name]
+            head = [self._call(model, code, inputs, outputs), init or 0, code.reset or 0, 0]
+        else:
+            head = [0, 0, 0, self._models.index(model)]
+        steps = stage.stride * model.inputs[0].dtype.itemsize, model.outputs[0].nbytes
+        slots = self._slots(stage.inputs, inputs), self._slots(stage.outputs, outputs)
+        return _braces([*head, stage.repeats, *steps, *slots])
+
+    def _call(self, model: Model, code: Code, inputs: _Offsets, outputs: _Offsets) -> str:
+        sides = [
+            [f"buffers + {offset} + {shift}" for offset in offsets]
+            for shift, offsets in (("input_shift", inputs), ("output_shift", outputs))
+        ]
+        arguments = {
+            Passing.EACH: [*sides[0], *sides[1]],
+            Passing.PACKED: [side[0] for side in sides],
+            Passing.LISTS: [f"(void *[]){_braces(side)}" for side in sides],
+        }[self._passing.get(model, Passing.EACH)]
+        name = f"hil_call{len(self._lines)}"
+        self._lines += [
+            f"void {code.function}({', '.join(['void *'] * len(arguments))});",
+            f"static void {name}(uint8_t *buffers, uint32_t input_shift, uint32_t output_shift) {{",
+            f"  {code.function}({', '.join(arguments)});",
+            "}",
+        ]
+        return name

@@ -1,0 +1,55 @@
+"""Places the tensors that the stages of one model hand to each other."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from hil.engines.pipeline.calling import Passing
+from hil.models.model import Model
+
+ALIGNMENT = 16
+GUARD_BYTES = 64
+LAST_GUARD_BYTES = 1024
+"""The last guard is larger, because the RAM may end behind it."""
+
+
+@dataclass
+class Layout:
+    offsets: list[list[int | None]] = field(default_factory=list)
+    """Where its inputs are, and then each stage's outputs. None leaves a tensor in the engine."""
+    guards: list[tuple[int, int, int, int]] = field(default_factory=list)
+    """The fields of each hil_guard."""
+    size: int = 0
+    tensor_bytes: int = 0
+
+
+def aligned(offset: int, alignment: int = ALIGNMENT) -> int:
+    return offset + -offset % alignment
+
+
+def lay_out(model: Model, functions: Collection[Model], passing: Mapping[Model, Passing]) -> Layout:
+    """Give each tensor a buffer, but for those that can stay where the engine has them."""
+    chain, layout = model.chain, Layout()
+    is_model = [stage.model not in functions for stage in chain]
+    is_direct = [is_model[at] and stage.repeats == 1 for at, stage in enumerate(chain)]
+    # Resetting a later model may write to the scratch memory that holds the first one's input.
+    stays = {0: is_direct[0] and not any(is_model[1:]), len(chain): is_direct[-1]}
+    for buffer, tensors in enumerate([chain[0].inputs, *(stage.outputs for stage in chain)]):
+        users = [stage.model for stage in chain[max(buffer - 1, 0) : buffer + 1]]
+        is_packed = any(passing.get(user) is Passing.PACKED for user in users)
+        offsets: list[int | None] = []
+        layout.offsets.append(offsets)
+        for index, tensor in enumerate(tensors):
+            if stays.get(buffer):
+                offsets.append(None)
+                continue
+            offsets.append(start := aligned(layout.size, tensor.dtype.itemsize))
+            layout.size = end = start + tensor.nbytes
+            layout.tensor_bytes += tensor.nbytes
+            if not is_packed or index == len(tensors) - 1:
+                layout.size = aligned(end + GUARD_BYTES)
+                layout.guards.append((end, layout.size - end, buffer, index))
+    if layout.guards:
+        end, _, buffer, index = layout.guards.pop()
+        layout.size = aligned(end + LAST_GUARD_BYTES)
+        layout.guards.append((end, layout.size - end, buffer, index))
+    return layout

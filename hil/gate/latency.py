@@ -1,0 +1,136 @@
+"""The verdict on time: that of a whole inference, and that of each stage."""
+
+from dataclasses import replace
+from functools import partial
+
+from hil.errors import FarmError
+from hil.gate import causes
+from hil.gate.baseline import Baseline
+from hil.gate.comparison import Comparison, decide
+from hil.gate.limits import Budgets, LatencyBudgets, Tolerance, Tolerances, default_tolerances
+from hil.gate.metrics import Metric
+from hil.gate.verdict import Unjudged, Verdict
+from hil.measurement import Latency, Measurement, StageResult
+from hil.units import Unit
+
+_LEAST_STAGE_CHANGE = {Unit.INSTRUCTIONS: 16, Unit.CYCLES: 2000}
+"""A stage of a few ticks moves by more than its share of them, with the stopwatch or a cache."""
+
+
+def latency_tolerance(latency: Latency, unit: Unit, given: Tolerances) -> Tolerance | None:
+    """Return the tolerance that holds. Raises FarmError if the runs are too scattered for it."""
+    tolerance = given.latency or default_tolerances(unit).latency
+    if tolerance and tolerance.absolute < latency.resolution:
+        tolerance = tolerance.changed(absolute=latency.resolution)
+    if tolerance and latency.spread > (allowed := tolerance.allowance(latency.median)):
+        raise FarmError(
+            f"the runs are too scattered to judge: their middle half spans {latency.spread:,.0f} "
+            f"{unit}, and the tolerance is {allowed:,.0f}. "
+            "Look for interrupts or an unsteady clock."
+        )
+    return tolerance
+
+
+def _latency_budgets(measurement: Measurement, budgets: LatencyBudgets) -> dict[str, float | None]:
+    """Return each budget that is set in the device's ticks, or None if it is in another unit."""
+    unit, rate, stream = measurement.unit, measurement.tick_rate, measurement.stream
+    ticks_in_one = {
+        "latency_instructions": 1 if unit is Unit.INSTRUCTIONS else None,
+        "latency_cycles": 1 if unit is Unit.CYCLES else None,
+        "latency_ms": rate / 1000 if rate else None,
+        "stride_share": rate * stream.stride if rate and stream and unit is Unit.CYCLES else None,
+    }
+    return {
+        key: ticks and budget * ticks
+        for key, ticks in ticks_in_one.items()
+        if (budget := getattr(budgets, key, None)) is not None
+    }
+
+
+def _clock(unit: Unit, clock_hz: int | None) -> str:
+    return f"{unit} at {clock_hz / 1e6:g} MHz" if clock_hz else unit
+
+
+def _latency(
+    measurement: Measurement,
+    baseline: Baseline | None,
+    tolerance: Tolerance | None,
+    budgets: Budgets,
+) -> Verdict:
+    limits = _latency_budgets(measurement, budgets)
+    budget = min((limit for limit in limits.values() if limit is not None), default=None)
+    reasons = dict.fromkeys(limits, f"this device counts {measurement.unit}")
+    reasons |= {} if measurement.stream else {"stride_share": "no stream has run"}
+    gaps = [
+        Unjudged(what=f"budget.{key}", reason=reasons[key], asked=True)
+        for key, limit in limits.items()
+        if limit is None
+    ]
+    if tolerance is None:
+        reason = "this computer's time is gated only by a tolerance under [board.host]"
+        gaps.append(Unjudged(what="latency", reason=reason, asked=True))
+    figures = (Metric.LATENCY, measurement.unit, measurement.latency.median, budget, tolerance)
+    if baseline is None or (tolerance is None and budget is None):
+        comparison = Comparison(*figures)
+    elif (baseline.unit, baseline.clock_hz) != (measurement.unit, measurement.clock_hz):
+        then, now = (_clock(side.unit, side.clock_hz) for side in (baseline, measurement))
+        obstacle = f"the baseline counts {then}, and the device {now}"
+        comparison = Comparison(*figures, obstacle=obstacle)
+    else:
+        comparison = Comparison(
+            *figures,
+            before=baseline.latency,
+            explain=lambda change: causes.latency_causes(baseline, measurement, change),
+        )
+    if (share := measurement.stride_share) and measurement.stream:
+        stride = f"{1000 * measurement.stream.stride:g} ms"
+        basis = f"an inference takes {share:.1%} of the stride of {stride}"
+        comparison = replace(comparison, basis=basis, is_basis_news=True)
+    return decide(comparison).with_unjudged(gaps)
+
+
+def _stage(
+    stage: StageResult,
+    measurement: Measurement,
+    baseline: Baseline | None,
+    tolerance: Tolerance | None,
+    budgets: LatencyBudgets,
+) -> Verdict:
+    name, unit = f"stage {stage.name}", measurement.unit
+    limits = _latency_budgets(measurement, budgets)
+    budget = min((limit for limit in limits.values() if limit is not None), default=None)
+    gaps = [
+        Unjudged(what=f"budget.{key} of {name}", reason=f"this device counts {unit}", asked=True)
+        for key, limit in limits.items()
+        if limit is None
+    ]
+    figures = (Metric.LATENCY, unit, stage.latency.median, budget)
+    if not (baseline and (baseline.unit, baseline.clock_hz) == (unit, measurement.clock_hz)):
+        # The verdict on the whole says that there is nothing to compare with.
+        return decide(Comparison(*figures, None, name=name)).with_unjudged(gaps)
+    old, new = (
+        {"layers": tuple(x for x in side.layers if x.op.partition("/")[0] == stage.name)}
+        for side in (baseline, measurement)
+    )
+    explain = partial(causes.latency_causes, baseline.changed(**old), measurement.changed(**new))
+    before = baseline.stage_ticks.get(stage.name)
+    comparison = Comparison(*figures, tolerance, before, explain=explain, name=name)
+    return decide(comparison).with_unjudged(gaps)
+
+
+def judge_latency(
+    measurement: Measurement, baseline: Baseline | None, tolerances: Tolerances, budgets: Budgets
+) -> Verdict:
+    """Judge the whole and each stage. A stage that regressed is not excused by a faster one."""
+    unit = measurement.unit
+    limit = latency_tolerance(measurement.latency, unit, tolerances)
+    whole, parts = _latency(measurement, baseline, limit, budgets), []
+    for stage in measurement.stages:
+        own = (tolerances.stages or {}).get(stage.name)
+        least = max(_LEAST_STAGE_CHANGE.get(unit, 0), stage.latency.spread)
+        tolerance = (own and own.latency) or (
+            limit and limit.changed(absolute=max(limit.absolute, least))
+        )
+        budget = (budgets.stages or {}).get(stage.name, LatencyBudgets())
+        parts.append(_stage(stage, measurement, baseline, tolerance, budget))
+    return whole.with_parts(parts)
