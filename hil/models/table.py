@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hil.errors import InputError
 from hil.models import c_array
-from hil.models.model import MAX_TENSOR_BYTES, Model
+from hil.models.model import MAX_TENSOR_BYTES, ONNX, TFLITE, Model
 from hil.models.onnx.reader import read_onnx
 from hil.models.tflite import read_tflite
 
@@ -14,6 +14,12 @@ READERS: dict[str, Callable[[Path], Model]] = {
     ".onnx": read_onnx,
 }
 """The readers by a file's suffix. A file with any other is read as TensorFlow Lite."""
+FORMATS: dict[str, str] = {".onnx": ONNX}
+"""The format of the model in a file, by its suffix, where that is not TensorFlow Lite."""
+
+
+def format_of(path: Path) -> str:
+    return FORMATS.get(path.suffix.lower(), TFLITE)
 
 
 def load_model(path: Path) -> Model:

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from hil.models.model import Model, Tensor
+from hil.models.model import ONNX, Model, Tensor
 from hil.models.onnx.node import Node
 
 _UNSCALED = np.zeros(0, np.float32)
@@ -36,7 +36,7 @@ def describe(path: Path, content: bytes, static: bytes) -> Model:
         for index, node in enumerate(graph.node)
     )
     inputs, outputs = (tuple(tensors[v.name] for v in side) for side in (graph.input, graph.output))
-    return Model(path, content, tuple(tensors.values()), layers, inputs, outputs, format="onnx")
+    return Model(path, content, tuple(tensors.values()), layers, inputs, outputs, format=ONNX)
 
 
 def _type(element: int) -> str:

@@ -31,16 +31,16 @@ def version_of(package: str) -> str:
     return importlib.metadata.version(package)
 
 
-def command(module: str, *arguments: str | Path) -> process.Command:
-    return [sys.executable, "-Pm", module, *arguments]
-
-
-def failure(package: str, status: int, output: str) -> WorkerError:
-    """Describe how a worker ended: by a signal, or with its reason as its last line."""
-    if status < 0:
-        return WorkerError(f"{package} crashed on it ({signal.strsignal(-status)})")
-    lines = output.strip().splitlines() or [f"{package} ended with status {status}"]
-    return WorkerError(lines[-1].rstrip("."))
+def run_worker(module: str, package: str, *paths: Path) -> None:
+    """Run a module as a program. If it fails, the last line that it printed is its reason."""
+    done = process.run([sys.executable, "-Pm", module, *paths], timeout=TIMEOUT, name=package)
+    if done.returncode == -signal.SIGKILL:
+        raise FarmError(f"{package} was killed, most likely for lack of memory.")
+    if done.returncode < 0:
+        raise WorkerError(f"{package} crashed on it ({signal.strsignal(-done.returncode)})")
+    if done.returncode:
+        lines = done.stdout.strip().splitlines() or [f"{package} failed, and gave no reason"]
+        raise WorkerError(lines[-1].rstrip("."))
 
 
 def converted(module: str, package: str, content: bytes) -> bytes:
@@ -58,11 +58,7 @@ def converted(module: str, package: str, content: bytes) -> bytes:
     with tempfile.TemporaryDirectory(prefix="hil-onnx-") as folder:
         source, target = Path(folder, "model.onnx"), Path(folder, "result")
         write_atomically(source, content)
-        done = process.run(command(module, source, target), timeout=TIMEOUT, name=package)
-        if done.returncode == -signal.SIGKILL:
-            raise FarmError(f"{package} was killed, most likely for lack of memory.")
-        if done.returncode:
-            raise failure(package, done.returncode, done.stdout)
+        run_worker(module, package, source, target)
         result = target.read_bytes()
     write_atomically(kept, _checksum(result) + result)
     return result
