@@ -34,7 +34,7 @@ def run_model(
     samples: int | None = None,
     progress: Progress = silent,
 ) -> Measurement:
-    """Measure a .tflite file, with no benchmark.toml and no baseline. Raises HilError."""
+    """Measure a model's file, with no benchmark.toml and no baseline. Raises HilError."""
     source = None if data is None else Data(path=str(data), classes=tuple(classes))
     benchmark = model_benchmark(Path(model), source)
     project = Project.find()

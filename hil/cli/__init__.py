@@ -13,7 +13,7 @@ from hil.errors import FarmError, HilError, SubjectError
 from hil.text import printable
 
 COMMANDS = {
-    "run": "measure a .tflite model on a board",
+    "run": "measure a .tflite or .onnx model on a board",
     "parse": "read a saved serial log, and gate it",
     "init": "set a project up",
     "convert": "make float and int8 .tflite files of a Keras model",

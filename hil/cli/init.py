@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         nargs="*",
         metavar="MODEL",
-        help="a .tflite file or microWakeWord's manifest; with none, the shipped suites",
+        help="a .tflite or .onnx file, or microWakeWord's manifest; with none, the shipped suites",
     )
     add("--name", help="of the benchmark; the default is the model's")
     add("--board", action=Once, help="the project's default board; see `hil boards`")

@@ -68,8 +68,7 @@ def _layers(model: Model, stage: str, engine: str) -> list[dict[str, Any]]:
                     f"{tensor}, {'per channel' if len(tensor.scales) > 1 else 'per tensor'}"
                     if len(tensor.scales)
                     else str(tensor)
-                    for tensor in layer.constants
-                    if layer.parameters
+                    for tensor in layer.weights
                 ),
                 "",
             ),

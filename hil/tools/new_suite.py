@@ -53,8 +53,10 @@ def model_suite(
     if Path(name).name != name or name.startswith(".") or definition_file(folder).exists():
         raise InputError(f"{folder}: it is there already, or is no name. Choose another --name.")
     benchmark, model, wake_word = _recognised(given)
+    target = target.for_format(model.format)
     fits, verdict = fit(model, target)
-    if fits is not False and (failure := trial(model, target.runtime.engine)):
+    is_tried = fits is not False and model.is_one_tflite
+    if is_tried and (failure := trial(model, target.runtime.engine)):
         fits, verdict = False, f"its reference fails, so no output could be checked: {failure}."
     if fits is False:
         raise SubjectError(f"on {target.label} ({target.runtime.name}), {verdict}")
@@ -141,6 +143,8 @@ def _tables(
 def _stream_budget(project: Project, benchmark: Benchmark) -> tuple[str, list[str]]:
     """Allow no miss and no false alarm, unless the model is found to have some already."""
     budget = f"[budget]\n{toml_lines(_NO_MISTAKES)}"
+    if not benchmark.fits_host:
+        return budget, []
     with contextlib.suppress(SetUpError), Farm() as farm:
         stream = measure(farm, Job(benchmark, project.target("host"))).measurement.stream
         if stream and (stream.missed or stream.false_alarms):

@@ -3,14 +3,18 @@
 import importlib.metadata
 import json
 import re
+from pathlib import Path
 
 from hil.config.benchmark import ASSET_PREFIX, find_benchmarks
 from hil.config.project import Project
+from hil.models.model import ONNX, TFLITE
+from hil.models.table import format_of
 from hil.system.files import read_text
 from hil.system.paths import SHIPPED
 
 REQUIREMENTS = ".github/hil-requirements.txt"
 _USUAL_BOARD = "esp32s3"
+_COMPILER = "gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib"
 
 
 def _requirement(extras: str) -> tuple[str, bool]:
@@ -30,6 +34,7 @@ def workflow_files(project: Project) -> tuple[dict[str, bytes], list[str]]:
     usual = project.board(default)
     boards = sorted(set(real)) or [default if usual.flasher else _USUAL_BOARD]
     definitions = [benchmark.definition for benchmark in find_benchmarks(project.root / "suites")]
+    formats = {format_of(Path(name)) for own in definitions for name in own.model_files}
     will_fetch = any(x.startswith(ASSET_PREFIX) for own in definitions for x in own.model_files)
     install = f"python3 -m venv .venv && .venv/bin/pip install --quiet -r {REQUIREMENTS}"
     changes = {
@@ -39,7 +44,10 @@ def workflow_files(project: Project) -> tuple[dict[str, bytes], list[str]]:
     }
     if not any(d.data and d.data.path.startswith(ASSET_PREFIX) for d in definitions):
         changes[" --hil-allow-missing-data"] = ""
-    requirement, is_public = _requirement("[labgrid]" * any(device.labgrid for device in devices))
+    if any(format_of(Path(x.model)) != TFLITE or x.function for d in definitions for x in d.chain):
+        changes["qemu-system-arm"] = f"qemu-system-arm {_COMPILER}"
+    extras = ["labgrid"] * any(device.labgrid for device in devices) + ["onnx"] * (ONNX in formats)
+    requirement, is_public = _requirement(f"[{','.join(extras)}]" if extras else "")
     files = {REQUIREMENTS: f"{requirement}\n".encode()}
     for name in ("nightly", "emulators"):
         text = read_text(SHIPPED / f".github/workflows/{name}.yml")

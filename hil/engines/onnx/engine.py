@@ -8,7 +8,7 @@ from hil.engines.onnx.generator import GENERATOR, generated
 from hil.engines.onnx.source import fitted
 from hil.errors import SubjectError
 from hil.models.code import Code
-from hil.models.model import ONNX, Layer, Model
+from hil.models.model import ONNX, Layer, Model, Tensor
 from hil.models.onnx.workers import version_of
 from hil.targets.target import Target
 from hil.text import some_of
@@ -22,6 +22,18 @@ _C_TYPES = (
 """The generator writes others, such as float16 and int4, in C that the boards' compilers lack."""
 
 
+def _is_given(model: Model, indices: Tensor | None) -> bool:
+    """Say whether whole numbers come from an input.
+
+    An inference is timed on seeded inputs, which as indices would point far outside their table.
+    """
+    given = {tensor for tensor in model.inputs if tensor.dtype.kind in "iu"}
+    for layer in model.layers:
+        if given.intersection(layer.inputs) and not layer.op.startswith("Arg"):
+            given.update(tensor for tensor in layer.outputs if tensor.dtype.kind in "iu")
+    return indices in given
+
+
 class GeneratedOnnx(Compiled):
     format = ONNX
     runtimes: Mapping[str, str] = {GENERATOR: "gcc"}
@@ -30,13 +42,15 @@ class GeneratedOnnx(Compiled):
         for tensor in (*layer.inputs, *layer.outputs):
             if tensor and tensor.type not in _C_TYPES:
                 return f"on {tensor.type}"
+        if layer.op.startswith("Gather") and _is_given(model, layer.inputs[1]):
+            return "with indices from an input"
         return generated(model).refusals.get(layer.index)
 
     def code(self, model: Model, symbol: str) -> Code:
         forms = {layer: self.refusal(model, layer) for layer in model.layers}
         if lacking := [f"{x} {form}".strip() for x, form in forms.items() if form is not None]:
             raise SubjectError(
-                f"{model.path.name}: {GENERATOR} has no C for {some_of(lacking)}. Export the model "
+                f"{model.path.name}: {GENERATOR} cannot run {some_of(lacking)}. Export the model "
                 "without that, or run code of your own for it as a [model] with `sources`."
             )
         return Code(

@@ -6,12 +6,16 @@ The result is JSON, with the C as "source", or else the reason for each refused 
 import json
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import onnx
 from emx_onnx_cgen.compiler import Compiler, CompilerOptions
 from emx_onnx_cgen.lowering.registry import get_lowering_registry
+
+Shapes = Mapping[str, tuple[int, ...]]
+"""The shapes of the weights, by their names."""
 
 _OPTIONS = CompilerOptions(
     model_name="generated", large_temp_threshold_bytes=0, large_weight_threshold=0
@@ -36,25 +40,37 @@ def _rename(graph: onnx.GraphProto) -> None:
         value.name = names[value.name]
 
 
-def _drop_defaults(node: onnx.NodeProto) -> None:
-    """The generator cannot read the direction of a GRU or an RNN, but assumes the usual one."""
+def _drop_defaults(node: onnx.NodeProto, shapes: Shapes) -> None:
+    """Leave out what a node need not state, where the generator stumbles over it."""
     for attribute in list(node.attribute):
         if (attribute.name, attribute.s) == ("direction", b"forward"):
             node.attribute.remove(attribute)
+    if node.op_type == "Resize":
+        node.input[:] = ["" if shapes.get(name) == (0,) else name for name in node.input]
+
+
+def _refusal(node: onnx.NodeProto, shapes: Shapes) -> str | None:
+    if node.op_type not in get_lowering_registry():
+        return ""
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            return "with a subgraph"
+        # The generator's LSTM writes the outputs of a reverse pass in the wrong order.
+        if attribute.name == "direction" and node.op_type in ("GRU", "LSTM", "RNN"):
+            return "in reverse or both directions"
+    # The generator accepts this, and writes C that does not compile.
+    if node.op_type == "ArrayFeatureExtractor" and len(shapes.get(node.input[0], ())) == 1:
+        return "on a list of labels"
+    return None
 
 
 def generate(model: onnx.ModelProto) -> dict[str, Any]:
     compiler, refusals = Compiler(_OPTIONS), {}
-    lists = {tensor.name for tensor in model.graph.initializer if len(tensor.dims) == 1}
+    shapes = {tensor.name: tuple(tensor.dims) for tensor in model.graph.initializer}
     for index, node in enumerate(model.graph.node):
-        _drop_defaults(node)
-        if any(attribute.HasField("g") for attribute in node.attribute):
-            refusals[index] = "with a subgraph"
-        elif node.op_type not in get_lowering_registry():
-            refusals[index] = ""
-        elif node.op_type == "ArrayFeatureExtractor" and node.input[0] in lists:
-            # The generator accepts this, and writes C that does not compile.
-            refusals[index] = "on a list of labels"
+        _drop_defaults(node, shapes)
+        if (form := _refusal(node, shapes)) is not None:
+            refusals[index] = form
     if refusals:
         return {"refusals": refusals}
     _rename(model.graph)

@@ -18,7 +18,9 @@ _PARAMETERS = re.compile(r"^void generated\((.*)\) \{$", re.MULTILINE)
 _CALL = re.compile(r"^ +(node\d+_n(\d+))\((.*)\);$", re.MULTILINE)
 _TEMPORARY = re.compile(r"\btmp\d+_n(\d+)o(\d+)\b")
 _WEIGHT = re.compile(r"\bweight\d+_\w+")
-_LOCAL_ARRAY = re.compile(r"^( +)(\w+ \w+((?:\[\d+\])+);)$", re.MULTILINE)
+_LOCAL_ARRAY = re.compile(
+    r"^( +)(\w+ \w+((?:\[\d+\])+);|const \w+ \w+(\[\d+\]) = \{)", re.MULTILINE
+)
 
 _HEAD = """\
 #include "hil/mark.h"
@@ -38,7 +40,7 @@ def fitted(model: Model, source: str, symbol: str) -> bytes:
     if not signature or [int(index) for _, index, _ in calls] != list(range(len(model.layers))):
         raise SubjectError(
             f"{model.path.name}: the generated C does not call each node once, so hil cannot time "
-            'it. To install the generator that hil knows, run in hil\'s folder: pip install ".[onnx]"'
+            'it. For the generator that hil knows, run in hil\'s folder: pip install ".[onnx]"'
         )
     offsets, size = place(_lives(model), _ALIGNMENT)
 
@@ -74,6 +76,6 @@ def _private(nodes: str) -> str:
 
 
 def _off_the_stack(array: re.Match[str]) -> str:
-    """Make a node's own array static if it is large, as a pool's window or an LSTM's state can be."""
-    count = math.prod(map(int, re.findall(r"\d+", array[3])))
+    """Make a node's own array static if it is large, such as a pool's window or a forest's table."""
+    count = math.prod(map(int, re.findall(r"\d+", array[3] or array[4])))
     return f"{array[1]}static {array[2]}" if count > _MOST_VALUES_ON_THE_STACK else array[0]

@@ -11,10 +11,10 @@ from hil.errors import InputError
 from hil.models.model import MAX_MODEL_BYTES, MAX_TENSOR_BYTES
 from hil.system.files import read_bytes
 
-_TYPES = {
-    onnx.TensorProto.DataType.Value(name)
-    for name in "FLOAT FLOAT16 DOUBLE BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64".split()  # noqa: SIM905
-}
+_INTEGERS = [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
+_TYPES = set(
+    map(onnx.TensorProto.DataType.Value, ("FLOAT", "FLOAT16", "DOUBLE", "BOOL", *_INTEGERS))
+)
 _FIRST_IR_WITH_CONSTANTS = 4
 """Before this version of the format, each weight had to be listed as an input too."""
 
@@ -125,7 +125,9 @@ def _external(path: Path, tensor: onnx.TensorProto, files: dict[Path, bytes]) ->
             f"{path}: the weights {tensor.name!r} are said to be at {entries}, which is no place "
             "in a file of the model's folder. Export the model again."
         )
-    if (file := path.parent / name) not in files:
+    # A model that is a link may have its weights beside the link, or beside its target.
+    file = path.parent / name if (path.parent / name).exists() else path.resolve().parent / name
+    if file not in files:
         if not file.is_file():
             raise InputError(f"{path}: its weights are in {file}, which is missing. Copy it too.")
         files[file] = read_bytes(file, MAX_MODEL_BYTES)

@@ -8,7 +8,7 @@ from hil.models.onnx.workers import WorkerError, converted, version_of
 
 
 def read_onnx(path: Path) -> Model:
-    """Return the model. Its content is the file's own graph, and its layers are the static one's."""
+    """Return a model whose content is the file's own graph, with the layers of its static one."""
     version_of("onnx")
     from hil.models.onnx import graph, packing
 
