@@ -76,6 +76,6 @@ def _private(nodes: str) -> str:
 
 
 def _off_the_stack(array: re.Match[str]) -> str:
-    """Make a node's own array static if it is large, such as a pool's window or a forest's table."""
+    """Make a node's own array static if it is large, as a pool's window or a forest's is."""
     count = math.prod(map(int, re.findall(r"\d+", array[3] or array[4])))
     return f"{array[1]}static {array[2]}" if count > _MOST_VALUES_ON_THE_STACK else array[0]
