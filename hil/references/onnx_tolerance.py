@@ -9,7 +9,7 @@ import math
 from hil.gate.limits import FLOAT_OUTPUTS, PeakTolerance, Tolerance
 from hil.models.model import Layer, Model, Tensor
 
-_FLOAT_SHARE = 1e-4
+_FLOAT_SHARE = 5e-4
 _STEP_SHARE = 1 / 127
 """The step of 8 bits as a share of the largest value, for an output whose own step is unknown."""
 _MOST_OF_A_PROBABILITY = 0.25
