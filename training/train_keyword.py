@@ -68,6 +68,16 @@ def dataset(count: int, takes: int, voices: list[str], seed: int) -> tuple[Float
     return np.concatenate(features), labels * takes
 
 
+def write_clips() -> None:
+    """Write one second of each class, in the held-out voices, for the example of a pipeline."""
+    rng = np.random.default_rng(3)
+    for label in CLASSES:
+        folder = export.SUITES.parent / "examples" / "pipeline" / "clips" / label
+        folder.mkdir(parents=True, exist_ok=True)
+        clip = record(speak(label, HELD_OUT_VOICES, rng), rng)
+        wavfile.write(folder / "0.wav", RATE, np.round(clip * 32767).astype(np.int16))
+
+
 def ds_cnn() -> keras.Model:
     features = keras.Input((49, 10, 1))
     x = export.conv_bn_relu(features, keras.layers.Conv2D(64, (10, 4), 2, "same", use_bias=False))
@@ -95,6 +105,7 @@ def main() -> None:
         quantised.tofile(folder / "data" / name)
         rows.append(f"{name},{len(CLASSES)},{label}\n")
     (folder / "data" / "y_labels.csv").write_text("".join(rows), encoding="utf-8")
+    write_clips()
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ from hil.system.progress import Progress, silent
 from hil.text import digest, folded, some_of
 
 SEEDED_SAMPLES = 8
+MAX_CLASSES = 10_000
 _SHORTEST_WORD = 0.3
 
 
@@ -152,7 +153,9 @@ def load_dataset(
         return _stream(benchmark, data, model, preprocess).subset(count)
     items = find_items(benchmark, data, model)
     try:
-        kind, classes, numbers = _labelled(items, data, scoring, model.outputs[0].size)
+        kind, classes, numbers = _labelled(
+            items, data, scoring, _outputs(model, data, scoring, items)
+        )
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     samples = [
@@ -169,6 +172,21 @@ def load_dataset(
     ]
     by_class = bool(scoring.kind or not scoring.function)
     return Dataset(samples, classes, kind=kind, preprocessor=preprocess).subset(count, by_class)
+
+
+def _outputs(model: Model, data: Data, scoring: Scoring, items: Sequence[Item] = ()) -> int:
+    """Count the model's outputs. One that gives a class's number counts once for each class."""
+    labels = {label_text(x.label) for x in items if isinstance(x.label, str | float)}
+    is_numeric = labels and all(map(str.isdecimal, labels))
+    count = len(data.classes) or (max(map(int, labels)) + 1 if is_numeric else len(labels))
+    is_classifier = scoring.kind in (None, "classes", "stream") and not scoring.function
+    if (
+        model.gives_a_number
+        and is_classifier
+        and 2 < count - bool(scoring.threshold) <= MAX_CLASSES
+    ):
+        return count
+    return model.outputs[0].size
 
 
 def _single(label: Label | Array) -> Label | Array:
@@ -226,7 +244,8 @@ def _classes(labels: Sequence[Label], data: Data, scoring: Scoring, outputs: int
 def _stream(benchmark: Benchmark, data: Data, model: Model, preprocess: Preprocessor) -> Dataset:
     """Make a sample of each recording, or of each window if one recording needs no state."""
     path, settings = benchmark.resolve(data.path), benchmark.definition.preprocess
-    outputs, rate, listener = model.outputs[0].size, settings.rate, preprocess.listener
+    outputs = _outputs(model, data, benchmark.definition.score)
+    rate, listener = settings.rate, preprocess.listener
     if len(data.classes) not in (outputs, max(outputs, 2)):
         raise InputError(
             f"{path}: a stream needs `classes`, one for each of its {outputs} outputs."

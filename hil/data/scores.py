@@ -55,15 +55,22 @@ class Inferences(Sequence[Inference]):
         return first
 
 
-def class_scores(model: Model, outputs: Sequence[bytes]) -> Array:
+def class_scores(model: Model, classes: Sequence[str], outputs: Sequence[bytes]) -> Array:
     """Return a score for each class. A single output is the probability of class 1."""
+    if model.gives_a_number and len(classes) > 2:
+        return np.asarray(stream_scores(model, classes, outputs[0])[0])
     scores = model.outputs[0].real_values(outputs[0]).ravel()
     return scores if len(scores) > 1 else np.array([1 - scores[0], scores[0]])
 
 
 def stream_scores(model: Model, classes: Sequence[str], output: bytes) -> Array:
-    """Return a row of scores for each inference. One class needs no second beside it."""
+    """Return a row of scores for each inference. One class needs no second beside it.
+
+    Among more than two classes, one plain integer is the number of the class that is named.
+    """
     scores = model.outputs[0].real_steps(output).reshape(-1, model.outputs[0].size)
+    if model.gives_a_number and len(classes) > 2:
+        return np.asarray(scores == np.arange(len(classes)), float)
     return scores if scores.shape[1] == len(classes) else np.hstack([1 - scores, scores])
 
 
@@ -87,13 +94,18 @@ class Scorer:
         self._function: Callable[[Any], Any] | None = None
         if self._settings.function and not dataset.is_seeded:
             self._function = load_function(benchmark, self._settings.function)
+        if self._settings.top_k and model.gives_a_number:
+            raise InputError(f"{model.path}: it names one class, so it has no `top_k`.")
         if dataset.kind == "anomaly" and model.outputs[0].size not in (1, 2, model.input_size):
             raise InputError(f"{model.path}: its output is neither a score nor its input again.")
 
     def answer(self, outputs: Sequence[bytes]) -> str:
-        scores, classes = class_scores(self._model, outputs), self._dataset.classes
+        classes = self._dataset.classes
+        scores = class_scores(self._model, classes, outputs)
         if np.isnan(scores).any():
             return "NaN"
+        if self._model.gives_a_number and not scores.any():
+            return "no class"
         if self._settings.threshold and scores.max() < self._settings.threshold:
             return next(name for name in classes if folded(name) == UNKNOWN)
         return classes[int(scores.argmax())]
@@ -127,7 +139,7 @@ class Scorer:
         hits: dict[str, list[bool]] = {}
         for sample, got in self._pairs(outputs):
             if k := self._settings.top_k:
-                best = ranking(class_scores(self._model, got))[:k]
+                best = ranking(class_scores(self._model, self._dataset.classes, got))[:k]
                 hits.setdefault(f"top_{k}", []).append(sample.label in best)
             if self._settings.recall:
                 name = self._dataset.classes[sample.label or 0]

@@ -162,6 +162,12 @@ class Model:
         return self.format == TFLITE and not self.stages
 
     @property
+    def gives_a_number(self) -> bool:
+        """Say whether its first output is one plain integer, such as the number of a class."""
+        output = self.outputs[0]
+        return output.size == 1 and output.dtype.kind in "iu" and not output.scale
+
+    @property
     def sent(self) -> tuple[Tensor, ...]:
         """Return the tensors that a device sends: its outputs, then those of each earlier stage."""
         return (*self.outputs, *(tensor for stage in self.stages[:-1] for tensor in stage.outputs))

@@ -38,7 +38,8 @@ def _glimpse(model: Model, dataset: Dataset, sample: Sample, outputs: Sequence[b
     content = sample.read()
     if dataset.kind in ("classes", "stream"):
         # A recording is shown by its highest scores, and by the input that gave the last class its.
-        rows = stream_scores(model, dataset.classes[: max(model.outputs[0].size, 2)], outputs[0])
+        count = None if model.gives_a_number else max(model.outputs[0].size, 2)
+        rows = stream_scores(model, dataset.classes[:count], outputs[0])
         scores, content = rows.max(axis=0), content[rows[:, -1].argmax() * model.input_bytes :]
         answers = [f"{scores[at]:.3f}: {dataset.classes[at]}" for at in ranking(scores)[:TOP]]
     else:

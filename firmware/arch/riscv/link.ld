@@ -29,8 +29,13 @@ SECTIONS {
     . = ALIGN(4);
     hil_data_end = .;
   }
+  /* picolibc keeps errno and the like for each thread. Those that start as zero take no addresses
+     of their own, so .bss leaves them room. */
+  .tdata ALIGN(16) : { hil_thread_start = .; *(.tdata .tdata.*) . = ALIGN(16); }
+  .tbss . (NOLOAD) : { *(.tbss .tbss.* .tcommon) }
   .bss . (NOLOAD) : {
     hil_bss_start = .;
+    . += SIZEOF(.tbss);
     *(.sbss .sbss.* .bss .bss.* COMMON)
     . = ALIGN(16);
     hil_bss_end = .;

@@ -46,5 +46,8 @@ __asm__(
     "  la a0, vectors + 1\n"
     "  csrw mtvec, a0\n"
     "  la sp, hil_stack_high\n"
+#if __STDC_HOSTED__
+    "  la tp, hil_thread_start\n"
+#endif
     "  call hil_start\n"
     ".popsection");

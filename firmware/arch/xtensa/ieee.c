@@ -115,12 +115,18 @@ static int64_t to_integer(number x, int64_t least, int64_t most) {
   return x.is_negative ? (-size < least ? least : -size) : size > most ? most : size;
 }
 
+// Each routine has all of the above inlined, which makes its format a constant.
+#define WHOLE __attribute__((flatten))
+
 // clang-format off
 #define ROUTINES(m, bits, f) \
-  bits __add##m##3(bits x, bits y) { return pack(sum(unpack(x, f), unpack(y, f)), f); } \
-  bits __sub##m##3(bits x, bits y) { return pack(sum(unpack(x, f), negated(unpack(y, f))), f); } \
-  bits __mul##m##3(bits x, bits y) { return pack(product(unpack(x, f), unpack(y, f)), f); } \
-  bits __div##m##3(bits x, bits y) { return pack(quotient(unpack(x, f), unpack(y, f), f), f); } \
+  WHOLE bits __add##m##3(bits x, bits y) { return pack(sum(unpack(x, f), unpack(y, f)), f); } \
+  WHOLE bits __sub##m##3(bits x, bits y) { \
+    return pack(sum(unpack(x, f), negated(unpack(y, f))), f); } \
+  WHOLE bits __mul##m##3(bits x, bits y) { \
+    return pack(product(unpack(x, f), unpack(y, f)), f); } \
+  WHOLE bits __div##m##3(bits x, bits y) { \
+    return pack(quotient(unpack(x, f), unpack(y, f), f), f); } \
   bits __floatsi##m(int32_t x) { return pack(of_integer(x), f); } \
   bits __floatunsi##m(uint32_t x) { return pack(of_integer(x), f); } \
   int32_t __fix##m##si(bits x) { return to_integer(unpack(x, f), INT32_MIN, INT32_MAX); } \

@@ -29,7 +29,7 @@ static void fill_outputs(const hil_stage *stage, uint8_t value) {
 static size_t aligned_down(size_t bytes) { return bytes - bytes % ALIGNMENT; }
 
 static bool set_up_models(uint8_t *end, size_t bytes) {
-  for (size_t model = 0; model != HIL_SHARED_ARENA; model++) {
+  for (size_t model = 0; HIL_SHARED_ARENA && model != HIL_SHARED_ARENA; model++) {
     hil_engine_select(model);
     if (!hil_engine_init(end - bytes, bytes)) return false;
   }

@@ -37,7 +37,7 @@ def build(model: Model, target: Target, shares: Sequence[Share], progress: Progr
     functions = dict(zip(members, codes, strict=True))
     inner = next((share for share in shares if not share.part.functions), None)
     try:
-        image = building.build(model, target, _part(model, target, inner, functions, {}), progress)
+        image = building.build(model, target, _part(model, inner, functions, {}), progress)
     except SubjectError as error:
         raise _missing_function(functions, str(error)) or error from None
     assert image.elf is not None
@@ -50,12 +50,11 @@ def build(model: Model, target: Target, shares: Sequence[Share], progress: Progr
     }
     if set(passing.values()) <= {Passing.EACH}:
         return image
-    return building.build(model, target, _part(model, target, inner, functions, passing), progress)
+    return building.build(model, target, _part(model, inner, functions, passing), progress)
 
 
 def _part(
     model: Model,
-    target: Target,
     inner: Share | None,
     functions: Mapping[Model, Code],
     passing: Mapping[Model, Passing],
@@ -67,7 +66,7 @@ def _part(
         part,
         sources={
             **part.sources,
-            **code_sources(functions, target.root),
+            **code_sources(functions),
             "generated/code/chains.c": table,
         },
         provenance=part.provenance | {k: v for code in codes for k, v in code.provenance.items()},

@@ -67,7 +67,7 @@ def _quoted(items: Iterable[object]) -> str:
     return f"[==[{';'.join(map(str, dict.fromkeys(items)))}]==]"
 
 
-def code_sources(functions: Mapping[Model, Code], root: Path) -> Sources:
+def code_sources(functions: Mapping[Model, Code]) -> Sources:
     """Return code.cmake, and the files that it names which are not the user's."""
     sources: Sources = {}
     users: dict[str, list[Code]] = defaultdict(list)
@@ -83,11 +83,12 @@ def code_sources(functions: Mapping[Model, Code], root: Path) -> Sources:
         libraries.append(f"${{root}}/{_FOLDER}/aliases.ld")
     lines = [f"set(code_sources {' '.join(users)})", f"set(code_libraries {' '.join(libraries)})"]
     for source, codes in users.items():
+        folders = [path for x in codes for path in (*x.include, *(y.parent for y in x.sources))]
         lines.append(
             f"set_source_files_properties({source} PROPERTIES"
             f" INCLUDE_DIRECTORIES {_quoted(path for code in codes for path in code.include)}"
             f" COMPILE_DEFINITIONS {_quoted(text for code in codes for text in code.defines)}"
             # The names in assertions must not make an image's size depend on the project's place.
-            f" COMPILE_OPTIONS {_quoted([f'-fmacro-prefix-map={root}/='])})"
+            f" COMPILE_OPTIONS {_quoted(f'-fmacro-prefix-map={x}/=' for x in folders)})"
         )
     return sources | {"generated/code.cmake": os.fsencode("\n".join([*lines, ""]))}
