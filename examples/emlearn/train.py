@@ -28,7 +28,9 @@ def predict(pixels: NDArray[np.float32]) -> int:
 if __name__ == "__main__":
     folder = Path(__file__).with_name("generated")
     folder.mkdir(exist_ok=True)
-    # With integers emlearn rounds the thresholds down, and 39 of these digits get another answer.
+    # emlearn tests with <, and scikit-learn with <=. They agree if no threshold is a pixel's value.
+    for tree in forest.estimators_:
+        tree.tree_.threshold[:] = np.floor(tree.tree_.threshold) + 0.5
     code = emlearn.convert(forest, method="inline", dtype="float")
     code.save(file=folder / "forest.h", name="forest")
     np.savez(folder / "digits.npz", x=held_out, y=held_out_digits)

@@ -72,6 +72,14 @@ class Job:
             reason = "it is for a chip, and this is the host"
             gap = Unjudged(what="budget.latency_ms", reason=reason, asked=True)
             verdicts[Metric.LATENCY] = verdicts[Metric.LATENCY].with_unjudged([gap])
+        for metric in (metric for metric in OF_THE_IMAGE if getattr(tuning.reserve, metric)):
+            is_sized = getattr(self.target.board.memory, metric, None) and metric.figure(
+                measurement
+            )
+            if not is_sized:
+                reason = f"this run cannot tell how much {metric.noun} the board has left"
+                gap = Unjudged(what=f"reserve.{metric}", reason=reason, asked=True)
+                verdicts[metric] = verdicts[metric].with_unjudged([gap])
         return verdicts
 
     def __str__(self) -> str:

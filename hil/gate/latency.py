@@ -133,4 +133,7 @@ def judge_latency(
         )
         budget = (budgets.stages or {}).get(stage.name, LatencyBudgets())
         parts.append(_stage(stage, measurement, baseline, tolerance, budget))
-    return whole.with_parts(parts)
+    gone = set(baseline.stage_ticks if baseline else ()) - {x.name for x in measurement.stages}
+    reason = "the baseline has it, and this run does not"
+    gaps = [Unjudged(what=f"stage {name}", reason=reason) for name in sorted(gone)]
+    return whole.with_parts(parts).with_unjudged(gaps)

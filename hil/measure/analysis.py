@@ -9,7 +9,7 @@ from hil.images.sources import source_paths
 from hil.logs.frames import Frames
 from hil.logs.harness import parse_harness_log
 from hil.measure.layers import layers_of, stage_latencies
-from hil.measure.memory import check_reserve, memory_fields
+from hil.measure.memory import memory_fields
 from hil.measure.stages import Raw, identity
 from hil.measurement import Latency, Measurement, StageResult
 from hil.models.model import Model
@@ -45,12 +45,9 @@ def measurement_of(
     frames, samples = parse_harness_log(raw.log), quality["samples"]
     content = digest(*(f"{s.input_digest}{s.label}".encode() for s in samples), length=8)
     scoring = job.benchmark.definition.score.model_dump(exclude_defaults=True)
-    memory = memory_fields(image, frames)
-    sizes = memory.get("flash_bytes"), memory.get("ram_bytes")
-    check_reserve(job.target.board, job.tuning.reserve, *sizes)
     return Measurement(
         **identity(job, image.build_id),
-        **memory,
+        **memory_fields(image, frames),
         **quality,
         unit=raw.unit,
         clock_hz=raw.clock_hz if raw.unit is Unit.CYCLES else None,

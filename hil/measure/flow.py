@@ -19,6 +19,7 @@ from hil.images.sources import source_paths
 from hil.measure import results
 from hil.measure.capture import PreparedFirmware
 from hil.measure.harnessed import PreparedModel
+from hil.measure.memory import check_reserve
 from hil.measure.stages import Measured, Prepared, Raw
 from hil.measurement import Measurement
 from hil.store.baselines import baseline_to_replace, read_baseline
@@ -67,6 +68,8 @@ def measure(
         prepared = _prepare(farm, job, progress)
         prepared, raw = _run(farm, prepared, journal, progress)
         measured = prepared.analyse(raw)
+        sizes = measured.measurement.flash_bytes, measured.measurement.ram_bytes
+        check_reserve(job.target.board, job.tuning.reserve, *sizes)
         is_noisy = raw.unit is Unit.CYCLES and job.purpose is not Purpose.MEASURE
         if is_noisy and (regressed := regressions(job.judge(measured.measurement, baseline))):
             again = prepared.analyse(farm.run(prepared, journal, progress, Remedy.RESET))

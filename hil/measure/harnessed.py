@@ -11,8 +11,9 @@ from hil.data.scores import Scorer
 from hil.devices.device import Device
 from hil.devices.protocols.batches import infer_all
 from hil.devices.protocols.boot import boot
+from hil.devices.protocols.harness import Harness
 from hil.engines.table import build_image
-from hil.errors import FarmError
+from hil.errors import FarmError, SubjectError
 from hil.images.image import Image
 from hil.measure import sharing
 from hil.measure.analysis import measurement_of
@@ -24,6 +25,7 @@ from hil.measure.stages import Measured, Raw
 from hil.measure.subject import model_of
 from hil.measurement import Latency
 from hil.models.model import Model
+from hil.models.seeded import seeded_input
 from hil.references.table import Reference, reference_of
 from hil.store.baselines import read_expected
 from hil.system.progress import Progress
@@ -32,6 +34,19 @@ from hil.units import Unit
 
 RUNS = {Unit.INSTRUCTIONS: 3, Unit.CYCLES: 11, Unit.NANOSECONDS: 11}
 WARMUP = 1
+
+
+def _check_reset(harness: Harness) -> None:
+    """Refuse functions whose outputs depend on earlier samples, which may run in any order."""
+    model = harness.model
+    first, _, again = (harness.infer_bytes(seeded_input(model, seed)) for seed in (0, 1, 0))
+    if first != again:
+        differing = {x for x, a, b in zip(model.sent, first, again, strict=True) if a != b}
+        culprit = next(x.model for x in model.chain if not differing.isdisjoint(x.outputs))
+        raise SubjectError(
+            f"`{culprit.code.function if culprit.code else culprit.name}` gives other outputs when "
+            "it gets the same input again. Name a `reset` function that clears all its state."
+        )
 
 
 @dataclass(frozen=True)
@@ -87,6 +102,8 @@ class PreparedModel:
         if self.references:
             harness.time_stages(runs if self.image.model.stages else 1)
         harness.time_layers()
+        if any(stage.model.code for stage in self.image.model.chain):
+            _check_reset(harness)
         if solos:
             sharing.take_turns(harness, solos)
         reads, show = [s.read for s in self.dataset.samples], partial(self.progress, "samples")

@@ -200,6 +200,7 @@ def test_a_runtimes_flags_reach_the_function_under_a_name_of_its_own(project):
         (SOURCE, "void *out", "short *out", "declared as float32, but `predict` takes a pointer"),
         (SETTINGS, "[2]", "[3]", "gives 2 values for output 0, which is declared as float32 3"),
         (SETTINGS, "net.c", "nett.c", "`sources` names nett.c, but there is no such file"),
+        (SOURCE, "y[0] =", "static int n; y[0] = n++ +", "Name a `reset` function"),
         (SETTINGS, "py:predict", "py", "name the function too"),
         (SOURCE, "y[0] =", "for (;;) *(void *volatile *)y = __builtin_malloc(99); y[0] =", "heap"),
     ],
@@ -210,6 +211,15 @@ def test_a_wrong_declaration_is_named(project, file, old, new, message):
     if "short" in new:
         project.edit(SOURCE, "= out", "= (float *)out")
     assert message in run(project).failure.message
+
+
+def test_one_plain_integer_is_the_number_of_a_class(project):
+    project.write("suites/net/rows.csv", "x,label\n0,ash\n1,birch\n2,cedar\n2,ash\n-1,cedar\n")
+    keys = 'inputs = { type = "float", shape = 1 }\noutputs = { type = "int8_t", shape = 1 }'
+    source = "void predict(const float *x, signed char *y) { *y = (signed char)*x; }"
+    add_function(project, source, f'{keys}\n[data]\npath = "rows.csv"', None)
+    answers = [sample.answer for sample in run(project).measurement.samples]
+    assert answers == ["ash", "birch", "cedar", "cedar", "no class"]
 
 
 def test_values_that_a_function_never_writes_are_listed(project):

@@ -101,6 +101,14 @@ def test_a_slower_stage_is_red_although_the_whole_is_faster(chain):
     assert "what changed: source suites/chain/stages.c" in told(result, "latency")
 
 
+def test_a_stage_that_has_gone_is_not_judged_and_is_said_to_be(chain):
+    recorded(chain, "chain")
+    chain.edit(SETTINGS, 'function = "decide"', 'function = "decide"\nname = "verdict"')
+    gaps = list(map(str, run(chain, "chain").unjudged))
+    assert "stage decide: the baseline has it, and this run does not" in gaps
+    assert "stage verdict: it has no baseline yet" in gaps
+
+
 def test_a_stage_has_a_budget_which_a_board_can_change(chain):
     chain.edit(SETTINGS, "stride = 4", "stride = 4\nbudget.latency_instructions = 100")
     chain.edit(SETTINGS, 'small.tflite"', 'small.tflite"\nbudget.latency_ms = 1')
