@@ -68,9 +68,9 @@ def report(model: Model, inputs: Array) -> None:
     ours, theirs = (np.array([model.outputs[0].view(x).ravel() for (x,) in s]) for s in (got, want))
     errors = np.abs(ours - theirs).max(axis=1)
     worst = f"{(errors / np.abs(theirs).max(axis=1)).max():.1e} of the peak"
-    limit, last = reference.tolerance(model, 0), model.layers[-1].inputs[0]
-    if limit and last and last.scale:
-        worst = f"{errors.max() / last.scale:.0f} steps of {limit.absolute / last.scale:.0f}"
+    steps = [x.outputs[0].scale for x in model.layers if x.op == "QuantizeLinear"]
+    if steps and (limit := reference.tolerance(model, 0)):
+        worst = f"{errors.max() / steps[-1]:.0f} steps of {limit.absolute / steps[-1]:.0f}"
     print(f"{model.path.name}: {red(model, got, want)} of {len(got):,} red, at worst {worst}")
     for name, fault in FAULTS.items():
         found = [

@@ -15,12 +15,14 @@ _STEP_SHARE = 1 / 127
 _MOST_OF_A_PROBABILITY = 0.25
 _PROBABILITIES = ("Sigmoid", "Softmax")
 _SLOPES = {
-    **dict.fromkeys(("DequantizeLinear", "QuantizeLinear", "Cast", "Clip", "Relu", "Tanh"), 1.0),
+    **dict.fromkeys(("DequantizeLinear", "QuantizeLinear", "Cast"), 1.0),
+    **dict.fromkeys(("Clip", "Gelu", "HardSwish", "LeakyRelu", "Relu", "Tanh"), 1.0),
+    **dict.fromkeys(("AveragePool", "GlobalAveragePool", "MaxPool", "ReduceMean", "Resize"), 1.0),
     **dict.fromkeys(("Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"), 1.0),
     **dict.fromkeys(_PROBABILITIES, 0.25),
     "LogSoftmax": 2.0,
 }
-"""The operators that end a network, each with how much of an error in its input it passes on."""
+"""The operators that end a network, each with about how much of an error it passes on."""
 
 
 def tolerance(model: Model, index: int) -> Tolerance | None:

@@ -213,8 +213,8 @@ def test_what_is_larger_than_the_stack_is_kept_off_it_and_counted(project, name,
 
 @pytest.mark.slow
 def test_temporaries_that_the_board_cannot_hold_do_not_fit(tmp_path):
-    nodes = [node("Expand", "x,shape", "wide"), node("ReduceMax", "wide", "y")]
-    path = save(model_of(nodes, [1, 1], shape=[1, 100_000]), tmp_path / "net.onnx")
+    nodes = [node("Expand", "x,size", "wide"), node("ReduceMax", "wide", "y")]
+    path = save(model_of(nodes, [1, 1], size=[1, 100_000]), tmp_path / "net.onnx")
     with pytest.raises(DoesNotFitError, match="more RAM than the board's"):
         image_of(path, "nrf52840dk")
 
@@ -303,7 +303,7 @@ def test_an_onnx_file_is_the_reference_of_a_c_function(project):
 def test_a_project_is_set_up_gated_compared_and_bisected(project):
     path, data = copy_exported("digits_dynamo", project.root), save_digits(project.root / "d.npz")
     outcome = project.hil("init", path.name, "--data", data.name, "--ci")
-    assert "397 samples, scored as classification" in outcome.stdout, outcome.text
+    assert "397 samples, scored as classes" in outcome.stdout, outcome.text
     assert "[onnx]" in (project.root / ".github/hil-requirements.txt").read_text()
     assert "gcc-arm-none-eabi" in (project.root / ".github/workflows/hil-emulators.yml").read_text()
     assert project.pytest("--update-baselines").status == 0
