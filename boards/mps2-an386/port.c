@@ -23,6 +23,9 @@
 #define FPGAIO_CLK100HZ REG32(FPGAIO_BASE + 0x14)
 #define FPGAIO_COUNTER REG32(FPGAIO_BASE + 0x18)
 
+// The 16 MB below the stack are closed.
+#define GUARD_BITS 24
+
 // hil starts QEMU with -icount shift=7, which is 128 ns an instruction. COUNTER then gains
 // more than two an instruction, so rounding recovers the exact number.
 #define INSTRUCTIONS_PER_CENTISECOND (10000000 / 128)
@@ -36,7 +39,23 @@ static void calibrate(void) {
   counts_per_centisecond = (FPGAIO_COUNTER - start + 500) / 1000 * 1000;
 }
 
+// QEMU ignores a write below the RAM, so a large frame could overflow the stack unseen.
+static void guard_the_stack(void) {
+#if __ARM_ARCH >= 8
+  __asm__ volatile("msr msplim, %0" ::"r"(hil_stack_low));
+#elif __ARM_ARCH == 7
+  uint32_t size = 1u << GUARD_BITS, low = (uint32_t)hil_stack_low;
+  if (low % size) return;
+  MPU_RNR = 0;
+  MPU_RBAR = low - size;
+  MPU_RASR = (GUARD_BITS - 1) << 1 | MPU_RASR_ENABLE;
+  MPU_CTRL = MPU_CTRL_ON_OVER_DEFAULT_MAP;
+  barrier();
+#endif
+}
+
 void hil_port_init(void) {
+  guard_the_stack();
   UART_BAUDDIV = UART_BAUDDIV_MIN;
   UART_CTRL = UART_CTRL_TX_ENABLE | UART_CTRL_RX_ENABLE | UART_CTRL_RX_INTERRUPT;
   // The interrupt only ends a WFI, so that an idle emulator sleeps. It is never taken.

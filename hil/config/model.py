@@ -91,6 +91,7 @@ class CodeSettings(Schema):
     function: _Symbol = ""
     init: _Symbol = ""
     reset: _Symbol = ""
+    stack: Annotated[int, pydantic.Field(ge=0, le=MAX_TENSOR_BYTES)] = 0
     inputs: Tensors = ()
     outputs: Tensors = ()
     reference: str = ""

@@ -17,10 +17,9 @@ def memory_fields(image: Image, frames: Frames) -> dict[str, Any]:
     set_up, heap = frames.value("stack", "set_up"), frames.value("heap", "used")
     most = max(stack, set_up or 0)
     if most == frames.value("stack", "capacity"):
+        whose = "the function's `stack`" if image.keeps_memory else "the board's stack"
         when = " during set-up" * (most > stack)
-        raise SubjectError(
-            f"stack overflow: all {most:,} bytes were used{when}. Raise the board's stack."
-        )
+        raise SubjectError(f"stack overflow: all {most:,} bytes were used{when}. Raise {whose}.")
     harness = image.sizes.harness
     if harness:
         own_stack = frames.value("stack", "harness") or 0

@@ -107,7 +107,9 @@ def _function(
             f"{benchmark.file}: `sources` takes files that end in {', '.join(_SOURCES)}, and not "
             f"{some_of(others)}. Name what is compiled already under `libraries`."
         )
-    names = {key: getattr(settings, key) for key in ("function", "init", "reset", "defines")}
+    names = {
+        key: getattr(settings, key) for key in ("function", "init", "reset", "defines", "stack")
+    }
     forms = [f"{x} {x.scale} {x.zero_point}" for x in (*inputs, *outputs)]
     facts = {f"defines of {settings.function}": " ".join(settings.defines)}
     return Model(

@@ -20,5 +20,7 @@ class Code:
     libraries: tuple[Path, ...] = ()
     include: tuple[Path, ...] = ()
     defines: tuple[str, ...] = ()
+    stack: int = 0
+    """The bytes of stack that it needs, if the board's may be too few."""
     provenance: Mapping[str, str] = field(default_factory=dict)
     """What generated it, in the words of "what changed"."""

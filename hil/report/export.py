@@ -20,7 +20,7 @@ def spreadsheet_text(text: str) -> str:
 
 def measurement_json(measurement: Measurement) -> dict[str, Any]:
     latency = measurement.latency
-    hidden = {"samples", "flash_symbols", "ram_symbols"}
+    hidden = {"samples", "flash_symbols", "ram_symbols", "kept_outputs"}
     return measurement.model_dump(mode="json", exclude=hidden) | {
         "latency": {
             "median": latency.median,

@@ -213,6 +213,24 @@ def test_a_wrong_declaration_is_named(project, file, old, new, message):
     assert message in run(project).failure.message
 
 
+@pytest.mark.parametrize(
+    "board",
+    [
+        "mps2-an386",
+        *(
+            pytest.param(board, marks=pytest.mark.slow)
+            for board in ("mps2-an500", "mps3-an547", "nrf52840dk")
+        ),
+    ],
+)
+def test_a_frame_that_jumps_past_the_stack_is_caught(project, board):
+    frame = "volatile float table[5000]; table[0] = x[3];\n  y[0] ="
+    add_function(project, NET.replace("y[0] =", frame).replace("/ x[3]", "/ table[0]"))
+    assert "stack overflow" in run(project, board=board).failure.message
+    project.append(SETTINGS, "stack = 24_000")
+    assert 20_000 < recorded(project, board=board).stack_bytes < 21_000
+
+
 def test_one_plain_integer_is_the_number_of_a_class(project):
     project.write("suites/net/rows.csv", "x,label\n0,ash\n1,birch\n2,cedar\n2,ash\n-1,cedar\n")
     keys = 'inputs = { type = "float", shape = 1 }\noutputs = { type = "int8_t", shape = 1 }'
@@ -258,7 +276,7 @@ def test_bisect_and_compare_take_a_function(project):
     project.write("notes.txt", "")
     project.commit("Add notes")
     project.pytest()
-    found = project.hil("bisect", first, "HEAD", "--benchmark", "net", "--runtime", "c")
+    found = project.hil("bisect", first, "HEAD", "--benchmark", "net")
     assert "Slow it down" in found.stdout, found.text
     assert "latency regressed" in project.hil("compare", first, "HEAD").text
 

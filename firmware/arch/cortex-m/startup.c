@@ -38,6 +38,7 @@ __attribute__((naked)) void hil_reset(void) {
 }
 
 static const char *fault_kind(uint32_t status) {
+  if (status & SCB_CFSR_STKOF) return "stack_overflow";
   if (status & SCB_CFSR_MEMMANAGE) return "memory_protection_fault";
   if (status & SCB_CFSR_BUSFAULT) return "bus_fault";
   if (status & SCB_CFSR_UNDEFINSTR) return "undefined_instruction";

@@ -325,6 +325,8 @@ class Harness:
     def _describe_fault(self, record: Record) -> str:
         if record.fields["kind"] == "out_of_heap":
             return "does not fit: the heap has filled the RAM. Look for memory that is never freed."
+        if record.fields["kind"] == "stack_overflow" and any(x.code for x in self.model.members):
+            return "crashed: stack overflow. Raise the function's `stack` in benchmark.toml."
         text = f"crashed: {record.fields['kind'].replace('_', ' ')}"
         if address := record.number("address"):
             text += f" at address {address:#010x}"

@@ -30,8 +30,11 @@ class Share(NamedTuple):
 
 
 def build(model: Model, target: Target, shares: Sequence[Share], progress: Progress) -> Image:
-    """Build the image. Only the compiler knows how a function takes its tensors, so one that
-    does not take a pointer to each is linked a second time."""
+    """Build the image.
+
+    Only the compiler knows how a function takes its tensors. So an image with one that does not
+    take a pointer to each is linked a second time.
+    """
     members = [member for share in shares if share.part.functions for member in share.models]
     codes = kept_apart([code for share in shares for code in share.part.functions])
     functions = dict(zip(members, codes, strict=True))
@@ -71,6 +74,7 @@ def _part(
         },
         provenance=part.provenance | {k: v for code in codes for k, v in code.provenance.items()},
         least_arena=part.least_arena + chains.buffer_bytes,
+        least_stack=max([part.least_stack, *(code.stack for code in codes)]),
         cmake_variables=part.cmake_variables
         | {"HIL_SHARED": str(len(inner.models) if inner else 0)},
         includes=(
