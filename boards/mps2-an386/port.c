@@ -23,7 +23,13 @@
 #define FPGAIO_CLK100HZ REG32(FPGAIO_BASE + 0x14)
 #define FPGAIO_COUNTER REG32(FPGAIO_BASE + 0x18)
 
-// The 16 MB below the stack are closed.
+// Armv7-M Architecture Reference Manual, B3.5. The 16 MB below the stack are closed.
+#define MPU_CTRL REG32(0xE000ED94)
+#define MPU_CTRL_ON_OVER_DEFAULT_MAP 5u
+#define MPU_RBAR REG32(0xE000ED9C)
+#define MPU_RBAR_REGION_0 (1u << 4)
+#define MPU_RASR REG32(0xE000EDA0)
+#define MPU_RASR_ENABLE_WITH_NO_ACCESS 1u
 #define GUARD_BITS 24
 
 // hil starts QEMU with -icount shift=7, which is 128 ns an instruction. COUNTER then gains
@@ -46,9 +52,8 @@ static void guard_the_stack(void) {
 #elif __ARM_ARCH == 7
   uint32_t size = 1u << GUARD_BITS, low = (uint32_t)hil_stack_low;
   if (low % size) return;
-  MPU_RNR = 0;
-  MPU_RBAR = low - size;
-  MPU_RASR = (GUARD_BITS - 1) << 1 | MPU_RASR_ENABLE;
+  MPU_RBAR = (low - size) | MPU_RBAR_REGION_0;
+  MPU_RASR = (GUARD_BITS - 1) << 1 | MPU_RASR_ENABLE_WITH_NO_ACCESS;
   MPU_CTRL = MPU_CTRL_ON_OVER_DEFAULT_MAP;
   barrier();
 #endif

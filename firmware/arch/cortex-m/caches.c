@@ -9,6 +9,16 @@
 #define SCB_ICIALLU REG32(0xE000EF50)
 #define SCB_DCISW REG32(0xE000EF60)
 
+#define MPU_CTRL REG32(0xE000ED94)
+#define MPU_CTRL_ON_OVER_DEFAULT_MAP 5u
+#define MPU_RNR REG32(0xE000ED98)
+#define MPU_RBAR REG32(0xE000ED9C)
+#define MPU_RASR REG32(0xE000EDA0)
+#define MPU_RASR_ENABLE 1u
+#define MPU_RASR_4GB (31u << 1)
+#define MPU_RASR_EIGHTHS_LEFT_OUT(mask) ((mask) << 8)
+#define MPU_RASR_XN (1u << 28)
+
 // The core reads ahead, and can hang on external memory that is not there. This closes
 // 0x60000000 to 0xDFFFFFFF.
 static void close_external_memory(void) {

@@ -26,17 +26,6 @@
 #define SCB_CPACR REG32(0xE000ED88)
 #define SCB_CPACR_FPU (0xFu << 20)
 
-// B3.5. A region with no more than its size and MPU_RASR_ENABLE allows no access.
-#define MPU_CTRL REG32(0xE000ED94)
-#define MPU_CTRL_ON_OVER_DEFAULT_MAP 5u
-#define MPU_RNR REG32(0xE000ED98)
-#define MPU_RBAR REG32(0xE000ED9C)
-#define MPU_RASR REG32(0xE000EDA0)
-#define MPU_RASR_ENABLE 1u
-#define MPU_RASR_4GB (31u << 1)
-#define MPU_RASR_EIGHTHS_LEFT_OUT(mask) ((mask) << 8)
-#define MPU_RASR_XN (1u << 28)
-
 static inline void barrier(void) { __asm__ volatile("dsb\n isb" ::: "memory"); }
 
 void hil_systick_handler(void);
