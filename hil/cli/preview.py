@@ -33,7 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     benchmark = benchmark_of(arguments)
-    target = target_of(arguments, "host" if has_wheel() and not arguments.runtime else None)
+    is_on_host = has_wheel() and benchmark.fits_host and not arguments.runtime
+    target = target_of(arguments, "host" if is_on_host else None)
     with progress_line(benchmark.name) as progress, farm_of(arguments, target) as farm:
         glimpses = preview(farm, benchmark, target, min(arguments.samples, MAX_SAMPLES), progress)
     write_atomically(arguments.out, png(contact_sheet(glimpses)))
