@@ -313,9 +313,9 @@ def test_a_project_is_set_up_gated_compared_and_bisected(project):
     assert project.pytest("--hil-strict").status == 0
 
     for tool, said in (
-        (["preview"], "digits_dynamo"),
-        (["arena"], "smallest arena that works  296 bytes"),
-        (["diverge", "--board=mps2-an386", "--board=mps3-an547"], "mps3-an547"),
+        (["preview"], "wrote preview.png"),
+        (["arena"], "the runtime reports        296 bytes"),
+        (["diverge", "--board=mps2-an386", "--board=mps3-an547"], "is equal on 50 samples"),
     ):
         outcome = project.hil(*tool, suite)
         assert (outcome.status, said in outcome.stdout) == (0, True), outcome.text
