@@ -13,6 +13,7 @@ from hil.config.project import Project
 from hil.engines.table import build_image
 from hil.errors import DoesNotFitError, SubjectError
 from hil.measure.reference import output_difference
+from hil.models.onnx import workers
 from hil.models.seeded import seeded_input
 from hil.models.table import load_model
 from hil.references import onnx as reference
@@ -54,6 +55,13 @@ def test_pytorchs_export_runs_with_a_time_for_each_node(project):
     latency = int(outcome.stdout.partition("latency")[2].split()[0].replace(",", ""))
     assert sum(times) == pytest.approx(latency, rel=0.01)
     assert max(times) == times[0]
+
+
+def test_an_unchanged_model_is_not_generated_again(monkeypatch):
+    path = EXPORTED / "digits_dynamo.onnx"
+    first = image_of(path)
+    monkeypatch.setattr(workers, "run_worker", lambda module, *_: pytest.fail(f"{module} ran"))
+    assert image_of(path).elf == first.elf
 
 
 def test_the_weights_are_in_flash_and_only_the_function_is_global():

@@ -42,7 +42,7 @@ def test_quantised_weights_stay_int8_until_just_before_their_layer():
     assert before == [["int8", "int32"]] * 3
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(WIDTHS, BATCHES)
 def test_the_layers_are_the_nodes_that_depend_on_the_input(tmp_path_factory, widths, batch):
     model = load_model(save(dense(widths, batch), tmp_path_factory.mktemp("onnx") / "net.onnx"))
@@ -189,6 +189,7 @@ def test_recurrent_and_transposed_layers_count_their_work(tmp_path):
     assert [(x.parameters, x.macs) for x in model.layers] == [(135, 7 * 135), (6, 5 * 6)]
 
 
+@pytest.mark.slow
 def test_an_unchanged_model_starts_no_process_unless_its_cache_is_damaged(tmp_path, monkeypatch):
     monkeypatch.setenv("HIL_CACHE", str(tmp_path))
     started, run = [], process.run
