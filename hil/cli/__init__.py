@@ -21,6 +21,8 @@ COMMANDS = {
     "preview": "draw what a model sees, with its answers",
     "arena": "find the smallest arena in which a model runs",
     "diverge": "find the first layer at which devices differ",
+    "build": "build a model's image, and leave it with its map and sources for a debugger",
+    "export-harness": "copy the harness and its build files into a project of your own",
     "report": "write the HTML report and the index of runs, from run records",
     "compare": "set two runs, commits, runtimes, toolchains or boards side by side",
     "bisect": "find the commit that brought a regression",
@@ -48,7 +50,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
         )
         if name == chosen:
-            module = importlib.import_module(f"hil.cli.{name}")
+            module = importlib.import_module(f"hil.cli.{name.replace('-', '_')}")
             module.configure(command)
             command.set_defaults(execute=module.execute)
     return parser

@@ -1,0 +1,4 @@
+name: hil
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig

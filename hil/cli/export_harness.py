@@ -1,0 +1,27 @@
+import argparse
+from pathlib import Path
+
+from hil.text import counted, printable
+from hil.tools.export_harness import export_harness
+
+_NEXT = """\
+Add it to your build in one of these ways:
+  CMake    add_subdirectory it, and link your program with hil_harness
+  ESP-IDF  add it to EXTRA_COMPONENT_DIRS, or keep it in components/
+  Zephyr   add it to EXTRA_ZEPHYR_MODULES, and set CONFIG_HIL=y
+  others   compile its *.c files, with its include/ on the include path
+Then implement hil/runtime.h and, unless Zephyr does, hil/port.h."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a folder for the harness alone")
+    parser.add_argument("--force", action="store_true", help="replace files that differ")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    written = export_harness(arguments.folder, force=arguments.force)
+    if written:
+        print(printable(f"Wrote {counted(len(written), 'file')} to {arguments.folder}.\n{_NEXT}"))
+    else:
+        print(printable(f"{arguments.folder} has this harness already."))
+    return 0
