@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -111,13 +111,25 @@ def _harness_share(
     )
 
 
-def read_sizes(path: Path, harness_objects: Sequence[Path] = ()) -> Sizes:
+def _outside(start: int, size: int, places: Sequence[range]) -> int:
+    """Count the bytes of a stretch of memory that lie in none of the places."""
+    count, at, end = 0, start, start + size
+    for place in sorted(places, key=lambda place: place.start):
+        count, at = count + max(min(place.start, end) - at, 0), max(at, place.stop)
+    return count + max(end - at, 0)
+
+
+def read_sizes(
+    path: Path, harness_objects: Sequence[Path] = (), not_variables: Sequence[range] = ()
+) -> Sizes:
+    """Read the sizes. What lies at the addresses in `not_variables` does not count as RAM."""
     with path.open("rb") as file:
         elf = ELFFile(file)
         symbols, sections = _symbols(elf), list(_loaded(elf))
     flash = {index: size for index, _, size, _ in sections if size}
-    ram = {index: size for index, _, _, size in sections if size}
-    flash_symbols, ram_symbols = _by_name(symbols, flash), _by_name(symbols, ram)
+    ram = {at: _outside(x["sh_addr"], size, not_variables) for at, x, _, size in sections if size}
+    variables = [replace(x, size=_outside(x.address, x.size, not_variables)) for x in symbols]
+    flash_symbols, ram_symbols = _by_name(symbols, flash), _by_name(variables, ram)
     addresses = {symbol.name: symbol.address for symbol in symbols}
     start, end = addresses.get("hil_arena_start"), addresses.get("hil_arena_end")
     return Sizes(

@@ -10,35 +10,78 @@ from elftools.elf.elffile import ELFFile
 
 from hil.errors import InputError, SubjectError
 from hil.images.architectures.table import ARCHITECTURES
-from hil.images.elf import read_sizes
+from hil.images.elf import Sizes, read_sizes
 from hil.images.image import Firmware
-from hil.images.segments import MAX_IMAGE_BYTES, Segment, idf_segments, program_segments
+from hil.images.segments import MAX_IMAGE_BYTES, Segment, idf_segments, program_segments, size_of
+from hil.images.stamp import PLACEHOLDER, stamped, with_id
 from hil.system.files import read_bytes, read_text, write_atomically
 from hil.system.paths import cache_folder
 from hil.targets.board import Board
 from hil.text import digest
 
+ImageFiles = Path | Sequence[tuple[int, Path]]
+"""An ELF file, a HEX file, an ESP-IDF build folder, or BIN files with their addresses."""
 
-def read_firmware(image: Path | Sequence[tuple[int, Path]], board: Board) -> Firmware:
-    """Read an ELF file, a HEX file, an ESP-IDF build folder, or BIN files with their addresses."""
+
+def linked_files(image: ImageFiles) -> list[Path]:
+    """Return those files of an image with the harness that exist, and that its build must make."""
     if isinstance(image, Path):
-        elf, segments = _read_image(image, board)
+        return [x for x in (image.glob("*.elf") if image.is_dir() else [image]) if x.is_file()]
+    files = (path for _, path in image if path.is_file())
+    return [path for path in files if PLACEHOLDER in read_bytes(path, MAX_IMAGE_BYTES)]
+
+
+def read_firmware(image: ImageFiles, board: Board, *, has_harness: bool = False) -> Firmware:
+    """Read an image. With `has_harness`, what is returned has its build id written into it."""
+    if isinstance(image, Path):
+        name, (elf, segments) = image, _read_image(image, board)
     else:
-        elf, segments = None, tuple(Segment(at, read_bytes(f, MAX_IMAGE_BYTES)) for at, f in image)
+        name, elf = image[-1][1], None
+        segments = tuple(Segment(at, read_bytes(path, MAX_IMAGE_BYTES)) for at, path in image)
     if not any(segment.data for segment in segments):
-        raise InputError(
-            f"{image if isinstance(image, Path) else image[0][1]}: the image is empty."
-        )
+        raise InputError(f"{name}: the image is empty.")
     build_id = digest(*(b"%d:%s" % segment for segment in segments))
+    provenance = {"image": build_id}
+    if has_harness:
+        segments = stamped(segments, build_id, name, is_espressif=bool(board.espressif_chip))
     if elf:
-        kept = cache_folder() / "images" / build_id / "firmware.elf"
-        write_atomically(kept, read_bytes(elf, MAX_IMAGE_BYTES))
-        elf = kept
+        content = read_bytes(elf, MAX_IMAGE_BYTES)
+        elf = (
+            cache_folder() / "images" / build_id / f"{'stamped' if has_harness else 'firmware'}.elf"
+        )
+        write_atomically(elf, with_id(content, build_id) if has_harness else content)
+        provenance |= _compilers(content) if has_harness else {}
     _check_fit(board, segments)
     sizes = read_sizes(elf) if elf else None
     return Firmware(
-        build_id=build_id, provenance={"image": build_id}, elf=elf, sizes=sizes, segments=segments
+        build_id=build_id, provenance=provenance, elf=elf, sizes=sizes, segments=segments
     )
+
+
+def _compilers(content: bytes) -> dict[str, str]:
+    """Return the names that the compilers have left in an ELF file, as a fact of its provenance."""
+    section = ELFFile(io.BytesIO(content)).get_section_by_name(".comment")
+    names = set(section.data().decode(errors="replace").split("\0")) - {""} if section else ()
+    return {"compiler": ", ".join(sorted(names))} if names else {}
+
+
+def sizes_without(firmware: Firmware, board: Board, offered: Sequence[range]) -> Sizes:
+    """Return an image's sizes without the RAM that it sets aside for its arena and its stack.
+
+    Of those, only what is used counts. An image with no ELF file shows no variables.
+    """
+    if not firmware.elf:
+        return Sizes(
+            flash_bytes=size_of(firmware.segments),
+            static_ram_bytes=0,
+            arena_capacity=None,
+            flash_symbols={},
+            ram_symbols={},
+        )
+    # Zephyr, for one, marks some tables in flash as writable.
+    flash = board.memory and board.memory.flash
+    in_flash = [range(flash.origin, flash.origin + flash.size)] if flash else []
+    return read_sizes(firmware.elf, not_variables=[*offered, *in_flash])
 
 
 def _read_image(path: Path, board: Board) -> tuple[Path | None, tuple[Segment, ...]]:

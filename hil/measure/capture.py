@@ -2,35 +2,27 @@
 
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock
-
-from hil.config.benchmark import OwnFirmware
+from hil.config.firmware import OwnFirmware
 from hil.config.job import Job
 from hil.devices.device import Device
 from hil.devices.protocols.channel import read_into
 from hil.devices.protocols.harness import DEFAULT_TIMEOUT, error_of
 from hil.errors import NoAnswerError
-from hil.images.failures import build_failure
 from hil.images.image import Firmware
-from hil.images.own_firmware import read_firmware
 from hil.images.segments import size_of
 from hil.logs.cleaning import clean
 from hil.logs.diagnosis import boot_loop, diagnose
 from hil.logs.parse import parse_log
 from hil.measure.log_figures import log_figures
+from hil.measure.own_build import build_firmware
 from hil.measure.stages import Measured, Raw, identity
 from hil.measurement import Measurement
-from hil.system import process
-from hil.system.paths import cache_folder
 from hil.system.process import last_lines
 from hil.system.progress import Progress
-from hil.text import digest
 from hil.units import Unit
 
-BUILD_TIMEOUT = 3600
 LOOK_INTERVAL = 1.0
 """How often the new text is searched for a crash, which would otherwise wait for the timeout."""
 _OVERLAP = 4096
@@ -66,27 +58,7 @@ class PreparedFirmware:
 
     @classmethod
     def of(cls, job: Job, settings: OwnFirmware, progress: Progress) -> Self:
-        """Run the user's build command, and read the image that it made."""
-        benchmark, board = job.benchmark, job.target.board
-
-        def path_of(reference: str) -> Path:
-            return benchmark.resolve(reference.replace("{board}", board.name))
-
-        # The command may build every board's image in one place.
-        with FileLock(cache_folder() / "locks" / digest(bytes(benchmark.folder))):
-            if settings.build:
-                progress("building")
-                command = [word.replace("{board}", board.name) for word in settings.build]
-                variables = {"HIL_BOARD": board.name}
-                ended = process.run(
-                    command, timeout=BUILD_TIMEOUT, cwd=benchmark.folder, env=variables
-                )
-                if ended.returncode:
-                    raise build_failure(ended.stdout)
-            if isinstance(settings.image, str):
-                return cls(job, progress, settings, read_firmware(path_of(settings.image), board))
-            files = [(part.offset, path_of(part.file)) for part in settings.image]
-            return cls(job, progress, settings, read_firmware(files, board))
+        return cls(job, progress, settings, build_firmware(job, settings, progress))
 
     def at_baud(self, baud: int) -> Self:
         """Return itself, because the rate is the firmware's own."""

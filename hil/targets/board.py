@@ -96,6 +96,8 @@ class Board(Schema):
     baud: pydantic.PositiveInt = 115_200
     usb: tuple[_UsbId, ...] = ()
     flash_timeout: Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)] = 120
+    zephyr: str = ""
+    """What Zephyr calls this board, for {zephyr_board} in a [firmware] table."""
     virtual: Virtual = Virtual.model_construct()
 
     @property

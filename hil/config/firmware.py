@@ -1,0 +1,60 @@
+"""The [firmware] table of benchmark.toml."""
+
+from typing import Annotated, Literal, Self
+
+import pydantic
+
+from hil.config.model import Tensors
+from hil.errors import InputError
+from hil.logs.patterns import compile_pattern
+from hil.schema import Command, Schema
+
+_OF_A_LOG = frozenset({"end", "log", "patterns", "latency", "send"})
+_OF_THE_PROTOCOL = frozenset({"inputs", "outputs", "reference"})
+
+
+def _checked_pattern(text: str) -> str:
+    try:
+        compile_pattern(text)
+    except InputError as error:
+        raise ValueError(str(error).rstrip(".")) from None
+    return text
+
+
+class FlashFile(Schema):
+    offset: pydantic.NonNegativeInt
+    file: str
+
+
+class OwnFirmware(Schema):
+    """A firmware that hil does not build. In paths and the command, {board} is the board's name."""
+
+    image: str | Annotated[tuple[FlashFile, ...], pydantic.Field(min_length=1)]
+    build: Annotated[Command, pydantic.Field(min_length=1)] | None = None
+    baud: pydantic.PositiveInt = 115_200
+    protocol: Literal["hil"] | None = None
+    """With it, the firmware has hil's harness and is driven. Without it, its log is read."""
+
+    inputs: Tensors = ()
+    outputs: Tensors = ()
+    reference: str = ""
+
+    end: str = ""
+    log: Literal["tflm", "mlperf", "edge-impulse", "patterns"] | None = None
+    patterns: tuple[Annotated[str, pydantic.AfterValidator(_checked_pattern)], ...] = ()
+    latency: str | None = None
+    """The name of the run that is gated."""
+    send: str = ""
+
+    @pydantic.model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if self.protocol and (extra := self.model_fields_set & _OF_A_LOG):
+            raise ValueError(f'`{min(extra)}` is for a log. Leave it out with protocol = "hil"')
+        if not self.protocol and (extra := self.model_fields_set & _OF_THE_PROTOCOL):
+            raise ValueError(f'`{min(extra)}` needs protocol = "hil"')
+        if not (self.protocol or self.end):
+            raise ValueError(
+                '`end` is missing. Give text from the last line of its log, or protocol = "hil" '
+                "if it has hil's harness"
+            )
+        return self

@@ -1,0 +1,88 @@
+"""Runs the build of a firmware of the user's, and reads the image that it makes."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from hil.config.firmware import OwnFirmware
+from hil.config.job import Job
+from hil.errors import InputError
+from hil.images.failures import build_failure
+from hil.images.image import Firmware
+from hil.images.own_firmware import ImageFiles, linked_files, read_firmware
+from hil.system import process
+from hil.system.paths import cache_folder
+from hil.system.progress import Progress
+from hil.targets.board import Board
+from hil.text import digest
+
+BUILD_TIMEOUT = 3600
+
+
+def build_firmware(job: Job, settings: OwnFirmware, progress: Progress) -> Firmware:
+    """Run the user's command. An image with the harness must come of it, and gets a build id."""
+    benchmark, board = job.benchmark, job.target.board
+
+    def path_of(reference: str) -> Path:
+        return benchmark.resolve(_filled(reference, board))
+
+    image: ImageFiles
+    if isinstance(settings.image, str):
+        image = first = path_of(settings.image)
+    else:
+        image = [(part.offset, path_of(part.file)) for part in settings.image]
+        first = image[0][1]
+    # The command may build every board's image in one place, and two benchmarks may share an image.
+    with _lock(b"folder", benchmark.folder), _lock(b"image", first):
+        if settings.build:
+            progress("building")
+            command = [_filled(word, board) for word in settings.build]
+            with _made_anew(linked_files(image) if settings.protocol else ()):
+                variables = {"HIL_BOARD": board.name}
+                ended = process.run(
+                    command, timeout=BUILD_TIMEOUT, cwd=benchmark.folder, env=variables
+                )
+                if ended.returncode:
+                    raise build_failure(ended.stdout)
+        return read_firmware(image, board, has_harness=bool(settings.protocol))
+
+
+def _filled(text: str, board: Board) -> str:
+    if "{zephyr_board}" in text and not board.zephyr:
+        raise InputError(
+            f"{board.folders[-1] / 'board.toml'}: it does not say what Zephyr calls this board. "
+            'Add that, as in zephyr = "nrf52840dk/nrf52840".'
+        )
+    return text.replace("{board}", board.name).replace("{zephyr_board}", board.zephyr)
+
+
+def _lock(kind: bytes, path: Path) -> contextlib.AbstractContextManager[object]:
+    return FileLock(cache_folder() / "locks" / digest(kind, bytes(path.resolve())))
+
+
+@contextlib.contextmanager
+def _made_anew(files: Sequence[Path]) -> Iterator[None]:
+    """Set the files aside while a build runs, which costs an incremental build one link.
+
+    Those that the build does not make again are put back, and raise InputError: it would be an old
+    image that was measured.
+    """
+    aside = {path: path.with_name(f"{path.name}.before-hil") for path in files}
+    try:
+        for path, place in aside.items():
+            path.replace(place)
+        yield
+    finally:
+        missing = [path for path in files if not path.exists()]
+        for path, place in aside.items():
+            if path in missing:
+                place.replace(path)
+            place.unlink(missing_ok=True)
+    if missing:
+        raise InputError(
+            f"{missing[0]}: the `build` command ended well but did not make this file, so it may "
+            "be stale. Let `image` name what the command links, or leave `build` out to measure "
+            "the file as it is."
+        )
