@@ -151,6 +151,14 @@ static const char *init(const hil_command *command) {
   hil_record_number("capacity", arena_offered);
   hil_record_end();
 
+  // With this the host can tell an image's own variables from what is only set aside.
+  hil_stack stack = hil_port_stack();
+  hil_record_begin("place");
+  hil_record_hex("arena", (uint32_t)(uintptr_t)arena);
+  hil_record_hex("stack", (uint32_t)(uintptr_t)stack.low);
+  hil_record_hex("stack_end", (uint32_t)(uintptr_t)stack.high);
+  hil_record_end();
+
   report_tensors(false);
   report_tensors(true);
   return NULL;

@@ -31,7 +31,7 @@ class Once(argparse.Action):
         setattr(namespace, self.dest, value)
 
 
-def add_target(parser: argparse.ArgumentParser, *, several: Collection[str] = ()) -> None:
+def add_choice_of_target(parser: argparse.ArgumentParser, *, several: Collection[str] = ()) -> None:
     """Add the options that choose a target. Those in `several` may be given more than once."""
     for option, text in (
         ("--board", "see `hil boards`"),
@@ -42,6 +42,11 @@ def add_target(parser: argparse.ArgumentParser, *, several: Collection[str] = ()
         else:
             parser.add_argument(option, action=Once, help=text)
     parser.add_argument("--virtual", action="store_true", help="use the real board's twin")
+
+
+def add_target(parser: argparse.ArgumentParser, *, several: Collection[str] = ()) -> None:
+    """Add the options that choose a target, and those that choose one of its devices."""
+    add_choice_of_target(parser, several=several)
     parser.add_argument("--hil-port", "--port", metavar="URL", help="the device's serial port")
     parser.add_argument("--hil-probe", "--probe", metavar="ID", help="its USB serial number")
     parser.add_argument(
@@ -113,14 +118,15 @@ def add_subject(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def benchmark_of(arguments: argparse.Namespace) -> Benchmark:
+def benchmark_of(arguments: argparse.Namespace, *, may_be_firmware: bool = False) -> Benchmark:
     path = arguments.model.parent if arguments.model.name.lower() == FILE_NAME else arguments.model
     data, preprocess = data_settings(arguments)
     if not path.is_dir():
         return model_benchmark(path, data, preprocess)
     benchmark = load_benchmark(path)
-    if data or benchmark.definition.firmware:
-        reason = "says what its data is" if data else "has no model"
+    firmware = benchmark.definition.firmware
+    if data or (firmware and not (firmware.protocol and may_be_firmware)):
+        reason = "says what its data is" if data else "has no model, but a firmware of your own"
         raise InputError(f"{path / FILE_NAME} {reason}. Name a .tflite file instead.")
     return benchmark
 

@@ -19,7 +19,6 @@ from hil.errors import InputError
 from hil.gate.outputs import judge_outputs
 from hil.gate.verdict import Status
 from hil.measure.flow import measure
-from hil.measure.subject import model_of
 from hil.report.export import measurement_json, outputs_csv
 from hil.report.terminal import measurement_text
 from hil.system.files import write_atomically
@@ -39,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    benchmark, project = benchmark_of(arguments), Project.find()
+    benchmark, project = benchmark_of(arguments, may_be_firmware=True), Project.find()
     names = itertools.product(arguments.board or [None], arguments.runtime or [None])
     targets = [project.target(*pair, arguments.virtual) for pair in dict.fromkeys(names)]
     if arguments.outputs and len(targets) > 1:
@@ -49,13 +48,15 @@ def execute(arguments: argparse.Namespace) -> int:
         for at, target in enumerate(targets):
             with progress_line(benchmark.name) as progress:
                 job = Job(benchmark, target, arguments.samples)
-                measurement = measure(farm, job, progress).measurement
+                measured = measure(farm, job, progress)
+            measurement = measured.measurement
             if arguments.json:
                 print(json.dumps(measurement_json(measurement)), flush=True)
             else:
                 print("\n" * bool(at) + measurement_text(measurement), flush=True)
             if arguments.outputs:
-                text = outputs_csv(measurement, model_of(benchmark, target))
+                assert measured.image is not None
+                text = outputs_csv(measurement, measured.image.model)
                 write_atomically(arguments.outputs, text.encode(errors="replace"))
             if judge_outputs(measurement, None).status is Status.REGRESSED:
                 status = EXIT_SUBJECT

@@ -11,11 +11,11 @@ from typing import Annotated, Literal, Self
 import pydantic
 
 from hil.config.data import Data, Preprocess, Scoring
+from hil.config.firmware import OwnFirmware
 from hil.config.model import CodeSettings, StageSettings
 from hil.engines.table import leading_format
 from hil.errors import InputError
 from hil.gate.limits import Budgets, Reserve, Tolerances
-from hil.logs.patterns import compile_pattern
 from hil.models import code
 from hil.models.model import TFLITE
 from hil.models.table import format_of
@@ -27,33 +27,6 @@ from hil.text import suggestion
 FILE_NAME = "benchmark.toml"
 ASSET_PREFIX = "assets:"
 MAX_MODELS = 16
-
-
-def _checked_pattern(text: str) -> str:
-    try:
-        compile_pattern(text)
-    except InputError as error:
-        raise ValueError(str(error).rstrip(".")) from None
-    return text
-
-
-class FlashFile(Schema):
-    offset: pydantic.NonNegativeInt
-    file: str
-
-
-class OwnFirmware(Schema):
-    """A firmware that hil does not build. In paths and the command, {board} is the board's name."""
-
-    image: str | Annotated[tuple[FlashFile, ...], pydantic.Field(min_length=1)]
-    build: Annotated[tuple[str, ...], pydantic.Field(min_length=1)] | None = None
-    end: Annotated[str, pydantic.Field(min_length=1)]
-    log: Literal["tflm", "mlperf", "edge-impulse", "patterns"] | None = None
-    patterns: tuple[Annotated[str, pydantic.AfterValidator(_checked_pattern)], ...] = ()
-    latency: str | None = None
-    """The name of the run that is gated."""
-    send: str = ""
-    baud: pydantic.PositiveInt = 115_200
 
 
 class Tuning(Schema):
@@ -93,8 +66,10 @@ class Definition(Tuning):
             raise ValueError("[[stages]] name their own models. Leave the first `model` out")
         if self.firmware and (self.stages or self.beside):
             raise ValueError("[firmware] brings its own models. Leave `stages` and `beside` out")
-        if self.firmware and (self.model or self.data):
-            raise ValueError("[firmware] brings its own model and data. Leave those out")
+        if self.firmware and self.model:
+            raise ValueError("[firmware] brings its own model. Leave `model` out")
+        if self.firmware and self.data and not self.firmware.protocol:
+            raise ValueError('[firmware] takes [data] only with protocol = "hil"')
         tunings = filter(None, (self, self.virtual, *self.board.values()))
         if self.score.kind != "stream" and any(t.budget.stride_share is not None for t in tunings):
             raise ValueError('budget.stride_share needs kind = "stream" under [score]')
@@ -126,6 +101,7 @@ class Definition(Tuning):
         front_end = self.preprocess.front_end
         files = [stage.model or stage.reference for stage in self.chain]
         files += [front_end.model] if front_end else []
+        files += [self.firmware.reference] if self.firmware else []
         return [file for file in files if file and ".py:" not in file]
 
 

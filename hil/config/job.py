@@ -37,8 +37,10 @@ class Job:
     purpose: Purpose = Purpose.MEASURE
 
     def __post_init__(self) -> None:
-        if self.benchmark.definition.firmware:
-            object.__setattr__(self, "target", replace(self.target, runtime=OWN))
+        if firmware := self.benchmark.definition.firmware:
+            board = self.target.board
+            board = board.changed(baud=firmware.baud) if firmware.protocol else board
+            object.__setattr__(self, "target", replace(self.target, board=board, runtime=OWN))
         else:
             object.__setattr__(self, "target", self.target.for_format(self.benchmark.format))
 

@@ -85,6 +85,7 @@ def build(model: Model, target: Target, part: Part, progress: Progress) -> Image
         elf=built.elf,
         sizes=built.sizes,
         segments=built.segments,
+        sources=order.fixed | part.sources,
         keeps_memory=runtime.has_functions,
         arena_bytes=part.least_arena if part.is_arena_exact else None,
     )

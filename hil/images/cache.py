@@ -54,6 +54,8 @@ def save(build_id: str, built: Built, log: str) -> Built:
     save_segments(built.segments, folder)
     write_atomically(folder / "build.log", log.encode())
     write_atomically(folder / "firmware.elf", built.elf.read_bytes())
+    if (link_map := built.elf.with_suffix(".map")).is_file():
+        write_atomically(folder / "firmware.map", link_map.read_bytes())
     entry = _Entry(sizes=built.sizes, provenance=built.provenance, checksum=_checksum(built))
     write_atomically(folder / "built.json", entry.model_dump_json().encode())
     return built._replace(elf=folder / "firmware.elf")

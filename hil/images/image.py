@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hil.images.elf import Sizes
+from hil.images.part import Sources
 from hil.images.segments import Segment
 from hil.models.model import Model
+from hil.units import Unit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,10 @@ class Image(Firmware):
     """What the runtime needs, where that is known before it runs."""
     keeps_memory: bool = False
     """Whether it has variables and a heap that only starting it again puts back."""
+    unit: Unit | None = None
+    """What its port counts, if that is not the device's unit."""
+    sources: Sources = field(default_factory=dict, repr=False)
+    """The files that hil built it from, by the paths that its debugging information has."""
     repositories: dict[str, Path] = field(default_factory=dict)
     """The checkouts of the engine's source, by the key of their revision in `provenance`."""
 

@@ -19,6 +19,7 @@ from hil.images.sources import source_paths
 from hil.measure import results
 from hil.measure.capture import PreparedFirmware
 from hil.measure.harnessed import PreparedModel
+from hil.measure.own_image import PreparedImage, own_image
 from hil.measure.stages import Measured, Prepared, Raw
 from hil.measurement import Measurement
 from hil.store.baselines import baseline_to_replace, read_baseline
@@ -64,7 +65,7 @@ def measure(
     """Measure a job, or raise HilError. On silicon, a regression is measured a second time."""
     journal = journal or Journal()
     with _naming_the_users_paths(job):
-        prepared = _prepare(farm, job, progress)
+        prepared = _prepare(farm, job, journal, progress)
         prepared, raw = _run(farm, prepared, journal, progress)
         measured = prepared.analyse(raw)
         is_noisy = raw.unit is Unit.CYCLES and job.purpose is not Purpose.MEASURE
@@ -77,12 +78,16 @@ def measure(
         return _with_wrong_layer(farm, measured, journal, progress)
 
 
-def _prepare(farm: Farm, job: Job, progress: Progress) -> Prepared:
+def _prepare(farm: Farm, job: Job, journal: Journal, progress: Progress) -> Prepared:
     """Do all that needs no device, once it is known that the SDK and a device are there."""
     if builder_of(job.target.runtime).sdk:
         find_toolchain(job.target)
     farm.check(job.target, job.benchmark.definition.tags)
-    if firmware := job.benchmark.definition.firmware:
+    if (firmware := job.benchmark.definition.firmware) and firmware.protocol:
+        # Only a device can tell what inputs the samples have to fit.
+        image = own_image(farm, job, firmware, journal, progress)
+        return PreparedImage.around(job, progress, image.model, lambda: image)
+    if firmware:
         return PreparedFirmware.of(job, firmware, progress)
     return PreparedModel.of(job, progress)
 

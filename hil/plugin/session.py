@@ -12,7 +12,9 @@ from hil.devices.protocols.boot import boot
 from hil.devices.protocols.harness import Harness
 from hil.engines.table import build_image
 from hil.errors import HilError, InputError, SubjectError
+from hil.farm.recovery import Journal
 from hil.measure.flow import evaluate
+from hil.measure.own_image import own_image
 from hil.measure.subject import model_of
 from hil.plugin.ledger import ATTRIBUTE, Ledger, Message
 from hil.plugin.selection import Selection
@@ -141,13 +143,15 @@ class HilSession:
             farm, tags = self._selection.farm, job.benchmark.definition.tags
             self._reached.add(job.key)
             try:
-                if job.benchmark.definition.firmware:
+                if (firmware := job.benchmark.definition.firmware) and not firmware.protocol:
                     pytest.skip(f"{job}: its firmware has no harness to talk to")
                 farm.check(job.target, tags)
                 with self._progress(job) as progress:
-                    image = build_image(
-                        model_of(job.benchmark, job.target, progress), job.target, progress
-                    )
+                    if firmware:
+                        image = own_image(farm, job, firmware, Journal(), progress)
+                    else:
+                        model = model_of(job.benchmark, job.target, progress)
+                        image = build_image(model, job.target, progress)
                 lease = held.enter_context(farm.take(job.target, item.name, tags))
                 harness = boot(lease.device, image, job.tuning.timeout)
             except HilError as error:

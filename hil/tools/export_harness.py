@@ -8,6 +8,9 @@ from hil.system.files import MAX_TEXT_BYTES, read_bytes, write_atomically
 from hil.system.paths import SHIPPED
 from hil.text import some_of
 
+_NOT_OF_THE_HARNESS = ("include/hil/engine.h", "include/hil/mark.h")
+"""Headers whose functions only hil's own images have."""
+
 
 def harness_files() -> dict[str, bytes]:
     """Return the content of each file that is exported, by its path in the user's folder."""
@@ -16,7 +19,7 @@ def harness_files() -> dict[str, bytes]:
         for path in sorted(filter(Path.is_file, (firmware / source).rglob("*"))):
             # The CMakeLists.txt of export/ takes the place of the one that hil's own images use.
             files[Path(place, path.relative_to(firmware / source)).as_posix()] = path.read_bytes()
-    return files
+    return {name: content for name, content in files.items() if name not in _NOT_OF_THE_HARNESS}
 
 
 def export_harness(folder: Path, *, force: bool = False) -> list[str]:

@@ -26,6 +26,15 @@ def boot(
     must_load: bool = False,
 ) -> Harness:
     """Load the image unless it is there, prove that it runs, and set its runtime up."""
+    harness = connect(device, image, timeout, log, must_load=must_load)
+    harness.init()
+    return harness
+
+
+def connect(
+    device: Device, image: Image, timeout: float | None, log: bytearray | None, *, must_load: bool
+) -> Harness:
+    """Load the image unless it is there, and prove that it runs."""
     loads = must_load or image.keeps_memory or not (device.is_wired and _is_running(device, image))
     if loads:
         device.load(image)
@@ -36,7 +45,6 @@ def boot(
     )
     if device.unit is Unit.CYCLES:
         check_rate(harness)
-    harness.init()
     return harness
 
 

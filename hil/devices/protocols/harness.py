@@ -99,7 +99,7 @@ class Harness:
     def hello(self, timeout: float = HELLO_TIMEOUT) -> None:
         """Prove that this very image is running, and running now."""
         nonce = secrets.token_hex(8)
-        fields: dict[str, object] = {"nonce": nonce, "unit": self.device.unit}
+        fields: dict[str, object] = {"nonce": nonce, "unit": self.image.unit or self.device.unit}
         if self.device.counts_per_tick > 1:
             fields["step"] = self.device.counts_per_tick
         reply = self._ask("hello", lambda: fields, timeout)
@@ -133,6 +133,10 @@ class Harness:
         """Have the device send the bytes back. It does so only before `init`."""
         reply = self._ask("echo", lambda: {"bytes": len(content), "data": encode_input(content)})
         return base64.b64decode(reply[1].fields["data"])
+
+    def describe(self) -> Reply:
+        """Set the runtime up, and return what it says of its tensors and its memory, unchecked."""
+        return self._ask("init", dict)
 
     def init(self, arena_bytes: int | None = None) -> None:
         """Set the runtime up, in all of the arena or in just so many bytes of it."""

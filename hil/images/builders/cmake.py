@@ -82,6 +82,11 @@ def _variables(folder: Path, target: Target, toolchain: Toolchain) -> dict[str, 
                 f"CMAKE_{language}_FLAGS": shlex.join(flags),
                 f"CMAKE_DEPFILE_FLAGS_{language}": "-MD -MT <DEP_TARGET> -MF <DEP_FILE>",
                 f"CMAKE_{language}_DEPFILE_FORMAT": "gcc",
+                # Zig's driver refuses -Map, but passes --print-map on as GCC's does.
+                f"CMAKE_{language}_LINK_EXECUTABLE": (
+                    f"<CMAKE_{language}_COMPILER> <FLAGS> <LINK_FLAGS> <OBJECTS> -o <TARGET> "
+                    "<LINK_LIBRARIES> -Wl,--print-map > firmware.map"
+                ),
             }
     return variables
 
