@@ -23,7 +23,7 @@ def check_folder(folder: Path) -> None:
     is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
     if not (is_free or (folder / NOTE).is_file()):
         raise InputError(
-            f"{folder}: it holds something other than an image of hil's. Name a new or empty folder."
+            f"{folder}: it holds files that are not of an image. Name a new or empty folder."
         )
 
 

@@ -1,0 +1,56 @@
+"""examples/zephyr, built by west against the Zephyr at ZEPHYR_BASE."""
+
+import os
+import shutil
+
+import pytest
+
+from hil import run_benchmark
+from hil.system.paths import SHIPPED
+from hil.tools.export_harness import export_harness
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("ZEPHYR_BASE"),
+    reason="needs Zephyr, west and a toolchain: set ZEPHYR_BASE, as docs/zephyr.md says",
+)
+
+NETWORK = "suites/trend/src/network.c"
+INVOKE = "bool hil_runtime_invoke(void) {"
+
+
+@pytest.fixture
+def project(project, tmp_path):
+    """Zephyr's build cannot take a path with a space in it."""
+    project.root = project.root.rename(tmp_path / "project")
+    made = shutil.ignore_patterns("build", "harness", "baselines")
+    shutil.copytree(SHIPPED / "examples/zephyr", project.root / "suites/trend", ignore=made)
+    export_harness(project.root / "suites/trend/harness")
+    return project
+
+
+@pytest.mark.parametrize("board", ["mps2-an386", "nrf52840dk"])
+def test_the_example_is_gated(project, board):
+    def measure():
+        return run_benchmark(project.root / "suites/trend", board, virtual=True)
+
+    project.pytest("--board", board, "--virtual", "--update-baselines").assert_all_passed(5)
+    project.pytest("--board", board, "--virtual", "--hil-strict").assert_all_passed(5)
+    first = project.last_run().results[0].measurement
+    assert (first.unit, first.accuracy, first.mismatches) == ("instructions", 1, 0)
+    assert [layer.op for layer in first.layers] == ["slopes", "votes"]
+    assert first.provenance["zephyr_board"].startswith(board[:4])
+    # Neither the arena of 32 KB nor the stack of 8 KB counts whole.
+    assert (first.arena_bytes, first.ram_bytes < 8192) == (18, True)
+
+    # Two instructions a round, for longer than the kernel's timer goes without an interrupt.
+    loop = 'int n = 10000000; __asm__ volatile("1: subs %0, #1\\n bne 1b" : "+r"(n) : : "cc");'
+    project.edit(NETWORK, INVOKE, f"{INVOKE} {loop}")
+    slower = measure()
+    assert slower.verdicts["latency"].status == "regressed"
+    added = slower.measurement.latency.median - first.latency.median
+    assert added == pytest.approx(20_000_000, rel=1e-4)
+
+    project.edit(NETWORK, loop, "if (tensors->readings[0]) __builtin_trap();")
+    message = measure().failure.message
+    assert message.startswith("crashed: cpu exception in hil_runtime_invoke ("), message
+    assert "src/network.c:" in message
