@@ -84,8 +84,8 @@ def add_cmake_project(project, board="mps2-an386"):
 def add_unstamped(project, graph, board="mps2-an386"):
     """Add the benchmark `own`, whose image runs the graph on builtin. Return that image."""
     target = Project.find(SHIPPED).target(board)
-    table = f'protocol = "hil"\nimage = "own.elf"\nreference = "model.tflite"\nbaud = {target.board.baud}'
-    project.write(SETTINGS, f"[firmware]\n{table}\n")
+    table = 'protocol = "hil"\nimage = "own.elf"\nreference = "model.tflite"'
+    project.write(SETTINGS, f"[firmware]\n{table}\nbaud = {target.board.baud}\n")
     image = build_image(load_model(graph.save(project.root / "suites/own/model.tflite")), target)
     stamp = image.build_id.encode().ljust(len(PLACEHOLDER), b"\0")
     content = image.elf.read_bytes().replace(stamp, PLACEHOLDER)

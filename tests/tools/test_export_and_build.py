@@ -51,7 +51,8 @@ def test_an_export_is_a_component_to_the_stand_in_for_esp_idf(tmp_path):
     )
     (tmp_path / "CMakeLists.txt").write_text(
         f"cmake_minimum_required(VERSION 3.25)\nset(ENV{{IDF_PATH}} {stand_in})\n"
-        f"include({stand_in}/tools/cmake/project.cmake)\nset(EXTRA_COMPONENT_DIRS hil)\nproject(a)\n"
+        f"include({stand_in}/tools/cmake/project.cmake)\nset(EXTRA_COMPONENT_DIRS hil)\n"
+        "project(mine)\n"
     )
     program = Path(cmake.CMAKE_BIN_DIR, "cmake")
     for words in (["-B", "out", "-DIDF_TARGET=esp32s3"], ["--build", "out", "--target", "main"]):
