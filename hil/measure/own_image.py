@@ -24,9 +24,9 @@ from hil.models.table import load_model
 from hil.system.progress import Progress
 from hil.units import Unit
 
-_ROUNDS = 10_000
-_INSTRUCTIONS_A_ROUND = range(4, 11)
-"""What compilers make of the harness's busy loop."""
+_ROUNDS = 256
+_LIKELY_COUNTS = range(4 * _ROUNDS, 10 * _ROUNDS + 1, _ROUNDS // 8)
+"""The instructions in so many rounds of the harness's busy loop, unrolled up to eight times."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,12 @@ class _Handshake:
 
 
 def _counts_instructions(harness: Harness) -> bool:
-    """Say whether the port's stopwatch gains a whole and likely number in each round of a loop.
+    """Say whether the port's stopwatch gains as much in a loop as a count of instructions would.
 
-    The least of three tries counts, because an interrupt adds to one.
+    The loop is short and the least of five tries counts, so that no interrupt is in it.
     """
-    short, long = (min(harness.spin(x) for _ in range(3)) for x in (_ROUNDS, 2 * _ROUNDS))
-    each = (long - short) / _ROUNDS
-    return round(each) in _INSTRUCTIONS_A_ROUND and abs(each - round(each)) < 0.05
+    short, long = (min(harness.spin(x) for _ in range(5)) for x in (_ROUNDS, 2 * _ROUNDS))
+    return any(abs(long - short - count) <= 2 for count in _LIKELY_COUNTS)
 
 
 def own_image(

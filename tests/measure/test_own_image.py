@@ -171,7 +171,8 @@ def test_a_stopwatch_that_does_not_count_instructions_is_not_said_to(project):
     project.edit(NET, INVOKE, f"{INVOKE} for (volatile int i = 0; i < 9000; i++) continue;")
     measurement = run_benchmark(folder).measurement
     assert measurement.unit == "ticks"
-    assert set(measurement.frames.runs["unit"]) == {"ticks"}
+    assert b" unit=ticks " in measurement.serial_log
+    assert b" unit=instructions " not in measurement.serial_log
 
 
 @slow
