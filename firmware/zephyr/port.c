@@ -24,6 +24,7 @@
 static const struct device *const uart = DEVICE_DT_GET(UART_NODE);
 static uint8_t arena[CONFIG_HIL_ARENA_SIZE] __aligned(16) __noinit;
 static hil_stack stack;
+static K_TIMER_DEFINE(far_off, NULL, NULL);
 static timing_t fine_start;
 static int64_t coarse_start;
 
@@ -49,6 +50,8 @@ void hil_port_timer_start(void) {
   // A debugger switches the DWT off as it leaves, and timing_init does its work only once.
   arch_timing_init();
 #endif
+  // A tickless kernel now sets its timer anew, so that the next interrupt is as far off each time.
+  k_timer_start(&far_off, K_HOURS(1), K_NO_WAIT);
   coarse_start = k_uptime_ticks();
   fine_start = timing_counter_get();
 }

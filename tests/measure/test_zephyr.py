@@ -20,7 +20,7 @@ INVOKE = "bool hil_runtime_invoke(void) {"
 
 @pytest.fixture
 def project(project, tmp_path):
-    """Zephyr's build cannot take a path with a space in it."""
+    """A project with the example, at a path that Zephyr's build is sure to take."""
     project.root = project.root.rename(tmp_path / "project")
     made = shutil.ignore_patterns("build", "harness", "baselines")
     shutil.copytree(SHIPPED / "examples/zephyr", project.root / "suites/trend", ignore=made)
@@ -50,6 +50,13 @@ def test_the_example_is_gated(project, board):
     added = slower.measurement.latency.median - first.latency.median
     assert added == pytest.approx(20_000_000, rel=1e-4)
 
+    # No run of many short ones meets that interrupt.
+    project.edit(NETWORK, "10000000", "30000")
+    project.edit("suites/trend/benchmark.toml", "[firmware]", "runs = 300\n[firmware]")
+    latency = measure().measurement.latency
+    assert latency.max - latency.min <= 1
+
+    loop = loop.replace("10000000", "30000")
     project.edit(NETWORK, loop, "if (tensors->readings[0]) __builtin_trap();")
     message = measure().failure.message
     assert message.startswith("crashed: cpu exception in hil_runtime_invoke ("), message
