@@ -59,8 +59,6 @@ def own_image(
     is_file = named and ".py:" not in named and not named.lower().endswith(".py")
     reference = load_model(benchmark.resolve(named)) if is_file else None
     firmware = build_firmware(job, settings, progress)
-    if job.tuning.reserve.ram and not firmware.elf:
-        raise InputError(f"{benchmark.file}: `reserve.ram` needs an ELF file as the `image`.")
     unknown = Model(benchmark.file, b"", (), (), (), (), format=code.FORMAT, name=benchmark.name)
     image = Image(**vars(firmware), model=unknown, keeps_memory=True)
     progress("starting")

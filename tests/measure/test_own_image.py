@@ -164,6 +164,13 @@ def test_a_crash_names_its_line_and_a_wrong_declaration_its_size(project):
 
 
 @slow
+def test_state_that_outlasts_the_reset_is_refused(project):
+    folder = add_cmake_project(project)
+    project.edit(NET, "out[0] = ", "out[0] += ")
+    assert "other outputs when it gets the same input" in run_benchmark(folder).failure.message
+
+
+@slow
 def test_a_stopwatch_that_does_not_count_instructions_is_not_said_to(project):
     folder = add_cmake_project(project)
     scaled = "(counts * INSTRUCTIONS_PER_CENTISECOND + rate / 2) / rate"
