@@ -62,6 +62,18 @@ def _lock(kind: bytes, path: Path) -> contextlib.AbstractContextManager[object]:
     return FileLock(cache_folder() / "locks" / digest(kind, bytes(path.resolve())))
 
 
+def _move(path: Path, place: Path) -> None:
+    try:
+        # A pristine build removes the whole folder, with what was set aside in it.
+        with contextlib.suppress(FileNotFoundError):
+            path.replace(place)
+    except OSError as error:
+        raise InputError(
+            f"{path}: it cannot be moved while the image is built: {error.strerror}. Let the "
+            "`build` command leave the image in a folder that can be written."
+        ) from None
+
+
 @contextlib.contextmanager
 def _made_anew(files: Sequence[Path]) -> Iterator[None]:
     """Set the files aside while a build runs, which costs an incremental build one link.
@@ -72,13 +84,13 @@ def _made_anew(files: Sequence[Path]) -> Iterator[None]:
     aside = {path: path.with_name(f"{path.name}.before-hil") for path in files}
     try:
         for path, place in aside.items():
-            path.replace(place)
+            _move(path, place)
         yield
     finally:
         missing = [path for path in files if not path.exists()]
         for path, place in aside.items():
             if path in missing:
-                place.replace(path)
+                _move(place, path)
             place.unlink(missing_ok=True)
     if missing:
         raise InputError(

@@ -67,6 +67,8 @@ def test_a_runtime_of_ten_lines_is_gated_and_a_stale_image_is_never_green(projec
     assert "does not build" in run_benchmark(folder).failure.message
     assert (folder / "build/own.elf").read_bytes() == linked
     assert not list(folder.rglob("*.before-hil"))
+    project.edit(SETTINGS, '"false"', '"sh", "-c", "rm -r build; echo error: typo; false"')
+    assert "error: typo" in run_benchmark(folder).failure.message
 
 
 def test_a_tflite_reference_gives_the_tensors_and_the_figures_are_those_of_hils_own_image(project):
