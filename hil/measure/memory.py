@@ -18,6 +18,8 @@ def memory_fields(image: Image, frames: Frames) -> dict[str, Any]:
     most = max(stack, set_up or 0)
     if most == frames.value("stack", "capacity"):
         whose = "the function's `stack`" if image.keeps_memory else "the board's stack"
+        # hil has no sources of an image that the user has built.
+        whose = whose if image.sources else "the size of the stack that hil_serve runs on"
         when = " during set-up" * (most > stack)
         raise SubjectError(f"stack overflow: all {most:,} bytes were used{when}. Raise {whose}.")
     harness = image.sizes.harness
