@@ -11,6 +11,13 @@
 #include "hil/port.h"
 #include "sdkconfig.h"
 
+#ifdef HIL_SHARED_ARENA
+#include "heap_idf.h"
+#else
+#define hil_heap_arena_share(block_bytes) (block_bytes)
+#define hil_heap_watch()
+#endif
+
 #if ARENA_IN_PSRAM
 #define ARENA_MEMORY (MALLOC_CAP_SPIRAM | MALLOC_CAP_8BIT)
 #define ARENA_NAME "psram"
@@ -73,17 +80,15 @@ const char *hil_port_facts(void) {
 
 hil_stack hil_port_stack(void) { return (hil_stack){stack + CANARY_WORDS, stack + STACK_WORDS}; }
 
-// The arena is the largest block there is. If that is too small, setting the model up says so.
+// The arena comes from the largest block there is. If that is too small, setting the model up says
+// so.
 static void serve(void *unused) {
   (void)unused;
-  size_t size = heap_caps_get_largest_free_block(ARENA_MEMORY);
-#if defined(HIL_SHARED_ARENA) && !ARENA_IN_PSRAM
-  // The rest is the heap of the pipeline's functions.
-  size -= size / 4;
-#endif
+  size_t size = hil_heap_arena_share(heap_caps_get_largest_free_block(ARENA_MEMORY));
   uint8_t *block = heap_caps_malloc(size, ARENA_MEMORY);
   size_t skip = -(uintptr_t)block % ARENA_ALIGNMENT;
   hil_port_init();
+  hil_heap_watch();
   hil_serve(block + skip, block ? size - skip : 0);
 }
 
@@ -92,4 +97,6 @@ void app_main(void) {
   static StaticTask_t task;
   xTaskCreateStaticPinnedToCore(serve, "hil", sizeof stack, NULL, tskIDLE_PRIORITY + 5,
                                 (StackType_t *)stack, &task, portNUM_PROCESSORS - 1);
+  // If this task ended, its stack would go back to the heap while that is being measured.
+  vTaskSuspend(NULL);
 }

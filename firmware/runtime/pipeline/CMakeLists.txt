@@ -9,6 +9,11 @@ set(sources pipeline.c ${root}/generated/code/chains.c ${code_sources})
 if(ESP_PLATFORM)
   idf_component_register(SRCS heap_idf.c ${sources} INCLUDE_DIRS . REQUIRES harness WHOLE_ARCHIVE)
   set(library ${COMPONENT_LIB})
+  # ESP-IDF makes errors of warnings, but code that builds for the other boards must build here.
+  # A later -Wno-error=all would not undo its -Werror=all.
+  get_target_property(options ${library} COMPILE_OPTIONS)
+  set_target_properties(${library} PROPERTIES
+    COMPILE_OPTIONS "$<FILTER:${options},EXCLUDE,^-Werror(=all)?$>")
 else()
   add_library(hil_pipeline OBJECT heap.c ${sources})
   target_include_directories(hil_pipeline PRIVATE . ../../arch)
