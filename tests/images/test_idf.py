@@ -8,8 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from hil import FarmError, InputError, SubjectError
+from hil.config.benchmark import load_benchmark
 from hil.config.project import Project
 from hil.devices.links.discovery import Address
 from hil.devices.twins.twin import Twin
@@ -19,7 +21,9 @@ from hil.engines.tflm import component
 from hil.engines.tflm.settings import TflmSettings
 from hil.images import toolchain
 from hil.images.segments import ESPTOOL
+from hil.measure.subject import model_of
 from hil.models.table import load_model
+from hil.system.paths import SHIPPED
 from hil.targets.target import Target
 from support import layers
 from support.graph import Graph
@@ -27,6 +31,7 @@ from support.project import INVOKE, RUNTIME
 from support.running import running
 
 STAND_IN = Path(__file__).parents[1] / "support" / "stand_in_idf"
+needs_idf = pytest.mark.skipif(not os.environ.get("IDF_PATH"), reason="needs ESP-IDF: set IDF_PATH")
 
 
 @pytest.fixture
@@ -126,6 +131,110 @@ def test_the_task_gets_the_stack_that_esp_nn_needs_for_a_wide_layer(project, mod
     assert build(project, g.save(model), "tflm").sizes.ram_symbols["stack"] >= 4 * 4000 + 8192
 
 
+CODE = """
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+extern "C" float vendor(float value);
+static float *table = new float[100];
+void front(const void *in, void *out) {
+  float *copy = (float *)malloc(400);
+  printf("%p %d", copy, sizeof *copy);  // The compiler warns of this.
+  *(float *)out = tanhf(table[0] = vendor(*(const float *)in));
+  free(copy);
+}
+"""
+LIBRARY = """
+#include <math.h>
+void *xEventGroupCreate(void);
+float vendor(float value) { return xEventGroupCreate() ? erff(value) : 0; }
+"""
+FRONT = """
+sources = ["front.cc"]
+libraries = ["libvendor.a"]
+function = "front"
+inputs = [{ type = "float32", shape = [4] }]
+"""
+WITH_CODE = {
+    "c-idf": f'[model]{FRONT}outputs = [{{ type = "float32", shape = [1] }}]',
+    "builtin-idf": f'[[stages]]{FRONT}[[stages]]\nmodel = "model.tflite"',
+    "tflm": f'[[stages]]{FRONT}[[stages]]\nmodel = "model.tflite"',
+}
+
+
+def assert_code_links(project, model, runtime, board, compiler):
+    """Link C++ that uses the heap and libm, and a library that uses ESP-IDF."""
+    project.write("net/front.cc", CODE)
+    project.write("net/vendor.c", LIBRARY)
+    project.write("net/benchmark.toml", WITH_CODE[runtime])
+    folder = project.root / "net"
+    shutil.copy(model, folder / "model.tflite")
+    command = f"{compiler} -c vendor.c && {compiler}-ar rcs libvendor.a vendor.o"
+    subprocess.run(command, shell=True, cwd=folder, check=True)
+    benchmark = load_benchmark(folder)
+    target = Project.find(project.root).target(board, runtime.replace("c-", "builtin-"))
+    target = target.for_format(benchmark.format)
+    image = build_image(model_of(benchmark, target), target)
+    assert target.runtime.name == runtime
+    with image.elf.open("rb") as file:
+        symbols = ELFFile(file).get_section_by_name(".symtab").iter_symbols()
+        defined = {symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"}
+    assert {"front", "vendor", "xEventGroupCreate", "hil_heap_watch"} <= defined
+    assert ("hil_engine_invoke" in defined) == (runtime != "c-idf")
+
+
+@pytest.mark.parametrize("runtime", WITH_CODE)
+def test_a_function_links_alone_and_ahead_of_a_model(project, model, stand_in, runtime):
+    assert_code_links(project, model, runtime, "esp32c3", "gcc")
+
+
+def run_port(
+    folder, inference="", constructor="", minor=5, pipeline=".has_functions = 1", models=0
+):
+    """Run the port on the stand-in's heap, and return what heap_user.c prints."""
+    (folder / "board_config.h").write_text("#define STACK_BYTES 1024")
+    (folder / "console.h").write_text("#define esp32s3_start_console()")
+    firmware = SHIPPED / "firmware"
+    runtime = firmware / "runtime/pipeline"
+    defines = {"INFERENCE": inference, "CONSTRUCTOR": constructor, "PIPELINE": pipeline}
+    defines |= {"STAND_IN_MINOR": minor, "HIL_SHARED_ARENA": models}
+    includes = [folder, STAND_IN / "include", firmware / "harness/include", runtime]
+    command = ["cc", "-o", folder / "port", *(f"-I{place}" for place in includes)]
+    command += [f"-D{name}={value}" for name, value in defines.items()]
+    command += [firmware / "idf/main/main.c", runtime / "heap_idf.c", STAND_IN / "system.c"]
+    command += [STAND_IN / "heap_user.c"]
+    subprocess.run(command, check=True)
+    return subprocess.check_output([folder / "port"], text=True, timeout=30).split()
+
+
+@pytest.mark.parametrize(
+    ("constructor", "inference", "minor", "figure"),
+    [
+        ("", "BORROW(300)", 5, "300"),
+        ("KEEP(2000)", "BORROW(300); BORROW(200)", 5, "2300"),
+        ("BORROW(9000)", "KEEP(300)", 5, "9000"),
+        ("KEEP(2000)", "BORROW(300)", 1, "2300"),
+        ("", "heap_caps_malloc(9, MALLOC_CAP_SPIRAM); BORROW(140000)", 5, "140000"),
+        ("", "KEEP(250000)", 5, "out_of_heap"),
+        ("KEEP(250000)", "", 5, "out_of_heap"),
+    ],
+)
+def test_the_heaps_figure_is_never_too_small(tmp_path, constructor, inference, minor, figure):
+    assert run_port(tmp_path, inference, constructor, minor)[-1] == figure
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "arena"),
+    [
+        (".has_functions = 0", 200_000),
+        (".has_functions = 1", 150_000),
+        (".has_functions = 1, .buffer_bytes = 10000, .engine_bytes = 170000", 185_024),
+    ],
+)
+def test_the_arena_leaves_memory_only_to_functions_and_only_if_it_can(tmp_path, pipeline, arena):
+    assert run_port(tmp_path, pipeline=pipeline, models=1) == [str(arena), "0"]
+
+
 @pytest.mark.parametrize("has_idf", [True, False])
 def test_init_sets_an_esp32_up_for_tflm_when_idf_is_there(project, stand_in, has_idf):
     project.env |= {} if has_idf else {"PATH": "/usr/bin:/bin"}
@@ -199,7 +308,7 @@ def test_what_idf_prints_during_a_run_voids_it(project, model, text, error, mess
         device.run(warmup=0, count=1)
 
 
-@pytest.mark.skipif(not os.environ.get("IDF_PATH"), reason="needs ESP-IDF: set IDF_PATH")
+@needs_idf
 @pytest.mark.parametrize("runtime", ["builtin-idf", "tflm"])
 @pytest.mark.parametrize(
     ("board", "compiler", "facts", "convolution"),
@@ -231,3 +340,18 @@ def test_the_real_idf_links_an_image_that_esptool_accepts(
     )
     assert has_esp_nn == (runtime == "tflm")
     assert 0 < image.sizes.harness.flash_bytes < 12_000
+
+
+@needs_idf
+@pytest.mark.parametrize("runtime", ["c-idf", "builtin-idf"])
+@pytest.mark.parametrize(
+    ("board", "compiler"),
+    [("esp32s3", "xtensa-esp32s3-elf-gcc"), ("esp32c3", "riscv32-esp-elf-gcc")],
+    ids=["esp32s3", "esp32c3"],
+)
+def test_the_real_idf_links_a_function_alone_and_ahead_of_a_model(
+    project, model, runtime, board, compiler
+):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    assert_code_links(project, model, runtime, board, compiler)

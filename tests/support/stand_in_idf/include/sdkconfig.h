@@ -9,7 +9,22 @@
 #define CONFIG_ESPTOOLPY_FLASHMODE_QIO 1
 #define CONFIG_ESP32S3_DATA_CACHE_LINE_SIZE 64
 
-enum { MALLOC_CAP_8BIT, MALLOC_CAP_INTERNAL, MALLOC_CAP_SPIRAM };
+#define ESP_IDF_VERSION_VAL(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
+#ifndef STAND_IN_MINOR
+#define STAND_IN_MINOR 1
+#endif
+#define ESP_IDF_VERSION ESP_IDF_VERSION_VAL(5, STAND_IN_MINOR, 0)
+
+// The stand-in runs one such function, after the constructors.
+#if STAND_IN_MINOR >= 3
+#define ESP_SYSTEM_INIT_FN(name, stage, cores, priority) int secondary_stage(void)
+int heap_caps_monitor_local_minimum_free_size_start(void);
+#else
+#define ESP_SYSTEM_INIT_FN(name, cores, priority) int secondary_stage(void)
+#endif
+
+enum { ESP_OK };
+enum { MALLOC_CAP_8BIT = 1, MALLOC_CAP_INTERNAL = 2, MALLOC_CAP_SPIRAM = 4 };
 enum { tskIDLE_PRIORITY, portNUM_PROCESSORS = 2 };
 typedef int StaticTask_t;
 typedef uint8_t StackType_t;
@@ -17,6 +32,12 @@ typedef uint8_t StackType_t;
 int64_t esp_timer_get_time(void);
 uint32_t esp_cpu_get_cycle_count(void);
 uint32_t esp_rom_get_cpu_ticks_per_us(void);
-size_t heap_caps_get_largest_free_block(int kind);
-void *heap_caps_malloc(size_t size, int kind);
+size_t heap_caps_get_total_size(uint32_t kind);
+size_t heap_caps_get_free_size(uint32_t kind);
+size_t heap_caps_get_minimum_free_size(uint32_t kind);
+size_t heap_caps_get_largest_free_block(uint32_t kind);
+void *heap_caps_malloc(size_t size, uint32_t kind);
+void heap_caps_free(void *block);
+int heap_caps_register_failed_alloc_callback(void (*callback)(size_t, uint32_t, const char *));
 void xTaskCreateStaticPinnedToCore(void (*run)(void *), ...);
+void vTaskSuspend(void *task);

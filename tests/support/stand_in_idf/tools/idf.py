@@ -1,7 +1,8 @@
 """A stand-in for idf.py, which builds hil's real ESP-IDF project with this computer's compiler.
 
 It can fail as ESP-IDF does. Each component is an archive, the archives are linked once and in
-order, and a manifest's dependency is private unless it says otherwise. Its image cannot run.
+order, warnings are errors, and a manifest's dependency is private unless it says otherwise. Its
+image cannot run.
 """
 
 import json
