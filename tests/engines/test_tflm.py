@@ -1,18 +1,21 @@
 """The runtime `tflm`. Most of it needs a library for a Cortex-M4 with hard floats."""
 
+import json
 import os
+import shutil
 import struct
 import subprocess
 
 import pytest
 
-from hil import InputError, SubjectError, run_model
+from hil import InputError, SubjectError, run_benchmark, run_model
 from hil.config.project import Project
 from hil.devices.protocols.batches import FEWEST_SAMPLES
 from hil.engines.table import build_image
 from hil.models.seeded import seeded_input
 from hil.models.table import load_model
-from support.running import TFLM_FIGURES, assert_same_as_wheel, running
+from hil.system.paths import SHIPPED
+from support.running import KEYWORD, TFLM_FIGURES, assert_same_as_wheel, running
 
 needs_library = pytest.mark.skipif(
     not os.environ.get("HIL_TFLM_LIB"),
@@ -146,3 +149,103 @@ def test_tflms_own_message_says_what_the_arena_lacks(model, size):
         pytest.raises(SubjectError, match=r"arena too small: it needs at least [\d,]+ bytes"),
     ):
         device.init(size)
+
+
+def measured(project, name, board=None, samples=None):
+    (project.root / "hil.toml").touch()
+    runtime, folder = "tflm", project.root / "suites" / name
+    result = run_benchmark(folder, board, runtime=runtime, virtual=True, samples=samples)
+    assert result.failure is None, result.failure
+    return result.measurement
+
+
+@needs_library
+def test_the_audio_preprocessor_as_a_stage_answers_as_it_does_on_the_host(project, assets):
+    shutil.copytree(SHIPPED / "examples/micro_speech", project.root / "suites/staged")
+    project.add_suite("tflm_micro_speech")
+    staged, plain = (measured(project, x, samples=24) for x in ("staged", "tflm_micro_speech"))
+    assert staged.mismatches == 0, staged.reference_notes
+    assert [sent[0] for sent in staged.outputs] == [sent[0] for sent in plain.outputs]
+    assert [(x.name, x.answer) for x in staged.samples] == [
+        (x.name, x.answer) for x in plain.samples
+    ]
+    assert {"yes", "no"} < {sample.answer for sample in staged.samples}
+    front_end, network = (stage.latency.median for stage in staged.stages)
+    assert network == pytest.approx(plain.latency.median, rel=0.01)
+    assert staged.latency.median == pytest.approx(front_end + network, rel=0.001)
+
+
+@needs_library
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("keyword", "person_detect"),
+        ("mww_okay_nabu_v2", "keyword_scrambled", "micro_speech_quantized"),
+    ],
+    ids="+".join,
+)
+def test_models_in_one_image_stack_their_persistent_parts_and_share_scratch(project, assets, names):
+    for name in names:
+        path = KEYWORD if name == "keyword" else assets / f"models/{name}.tflite"
+        project.write(f"suites/{name}/benchmark.toml", f'model = "{path}"')
+    alone = [measured(project, name, samples=2) for name in names]
+    others = json.dumps([f"../{name}" for name in names[1:]])
+    project.append(f"suites/{names[0]}/benchmark.toml", f"beside = {others}")
+    both = measured(project, names[0], samples=2)
+    assert both.mismatches == 0, both.reference_notes
+    assert [x.arena_bytes for x in both.alone] == [x.arena_bytes for x in alone]
+    assert both.arena_bytes - both.arena_persistent_bytes == max(
+        x.arena_bytes - x.arena_persistent_bytes for x in alone
+    )
+    # The allocator's own objects are there only once.
+    saved = sum(x.arena_persistent_bytes for x in alone) - both.arena_persistent_bytes
+    assert 0 < saved < 200 * (len(names) - 1)
+    assert both.latency.median == pytest.approx(alone[0].latency.median, rel=0.001)
+
+    outcome = project.hil("arena", f"suites/{names[0]}", "--runtime", "tflm", "--json")
+    found = json.loads(outcome.stdout)
+    assert found["reported"] == both.arena_bytes
+    assert both.arena_bytes <= found["smallest"] < sum(x.arena_bytes for x in alone)
+
+
+SMOOTHER = """
+#include <cmath>
+#include <cstdint>
+#include <cstdlib>
+#include <numeric>
+#include <vector>
+
+static std::vector<float> weights(500, 0.5f);
+
+extern "C" void smooth(const float *in, int8_t *out) {
+  auto *copy = static_cast<float *>(malloc(3000));
+  for (int at = 0; at < 750; at++) copy[at] = in[at % 4] * weights[at % 500];
+  asm volatile("" : : "r"(copy) : "memory");
+  *out = static_cast<int8_t>(std::lround(100 * std::tanh(std::accumulate(copy, copy + 4, 0.0))));
+  free(copy);
+}
+"""
+SMOOTHED_SINE = """
+[[stages]]
+sources = ["smooth.cc"]
+function = "smooth"
+inputs = [{ type = "float32", shape = [4] }]
+outputs = [{ type = "int8", shape = [1] }]
+reference = "reference.py:smooth"
+
+[[stages]]
+model = "assets:models/hello_world_int8.tflite"
+"""
+
+
+@needs_library
+@pytest.mark.parametrize("board", ["mps2-an386", "nucleo-f429zi"])
+def test_a_stage_with_a_heap_and_cxx_runs_ahead_of_a_model(project, assets, board):
+    reference = "import numpy as np\ndef smooth(x): return np.round(100 * np.tanh(x.sum() / 2))"
+    project.write("suites/sine/smooth.cc", SMOOTHER)
+    project.write("suites/sine/reference.py", reference)
+    project.write("suites/sine/benchmark.toml", SMOOTHED_SINE)
+    measurement = measured(project, "sine", board, samples=2 * FEWEST_SAMPLES)
+    assert measurement.mismatches == 0, measurement.reference_notes
+    assert len(set(measurement.outputs)) > 1
+    assert 5000 <= measurement.heap_bytes < 5100
