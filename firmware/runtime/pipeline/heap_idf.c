@@ -27,7 +27,7 @@ static void stop_if_full(void) {
 }
 
 // A full heap ends the run, because code that gets NULL may go on and give a wrong figure. Code may
-// still ask for a kind of memory that the board lacks, such as PSRAM, and then make do with another.
+// still ask for a kind of memory that the board lacks, such as PSRAM, and make do with another.
 static void note_failure(size_t bytes, uint32_t kind, const char *function) {
   (void)bytes, (void)function;
   if (heap_caps_get_total_size(kind)) is_full = true;
