@@ -183,7 +183,9 @@ def assert_code_links(project, model, runtime, board, compiler):
     assert ("hil_engine_invoke" in defined) == (runtime != "c-idf")
 
 
-@pytest.mark.parametrize("runtime", WITH_CODE)
+@pytest.mark.parametrize(
+    "runtime", ["c-idf", "builtin-idf", pytest.param("tflm", marks=pytest.mark.slow)]
+)
 def test_a_function_links_alone_and_ahead_of_a_model(project, model, stand_in, runtime):
     assert_code_links(project, model, runtime, "esp32c3", "gcc")
 
