@@ -43,9 +43,10 @@ def _check_reset(harness: Harness) -> None:
     if first != again:
         differing = {x for x, a, b in zip(model.sent, first, again, strict=True) if a != b}
         culprit = next(x.model for x in model.chain if not differing.isdisjoint(x.outputs))
+        remedy = "Name a `reset` function that clears" if culprit.code else "Let its reset clear"
         raise SubjectError(
             f"`{culprit.code.function if culprit.code else culprit.name}` gives other outputs when "
-            "it gets the same input again. Name a `reset` function that clears all its state."
+            f"it gets the same input again. {remedy} all its state."
         )
 
 
@@ -102,7 +103,8 @@ class PreparedModel:
         if self.references:
             harness.time_stages(runs if self.image.model.stages else 1)
         harness.time_layers()
-        if any(stage.model.code for stage in self.image.model.chain):
+        is_the_users = self.job.benchmark.definition.firmware is not None
+        if is_the_users or any(x.model.code for x in self.image.model.chain):
             _check_reset(harness)
         if solos:
             sharing.take_turns(harness, solos)
