@@ -9,6 +9,11 @@ set(sources pipeline.c ${root}/generated/code/chains.c ${code_sources})
 if(ESP_PLATFORM)
   idf_component_register(SRCS heap_idf.c ${sources} INCLUDE_DIRS . REQUIRES harness WHOLE_ARCHIVE)
   set(library ${COMPONENT_LIB})
+  # ESP-IDF makes errors of warnings, but code that builds for the other boards must build here.
+  # A later -Wno-error=all would not undo its -Werror=all.
+  get_target_property(options ${library} COMPILE_OPTIONS)
+  set_target_properties(${library} PROPERTIES
+    COMPILE_OPTIONS "$<FILTER:${options},EXCLUDE,^-Werror(=all)?$>")
 else()
   add_library(hil_pipeline OBJECT heap.c ${sources})
   target_include_directories(hil_pipeline PRIVATE . ../../arch)
@@ -17,6 +22,10 @@ else()
     "$<$<COMPILE_LANGUAGE:CXX>:-std=gnu++17;-fno-rtti;-fno-exceptions;-fno-threadsafe-statics>")
   set(library hil_pipeline)
 endif()
-if(code_libraries)
+if(code_libraries AND ESP_PLATFORM)
+  # These come after ESP-IDF's components and may call any of them, so the group holds those too.
+  target_link_options(${library} INTERFACE -Wl,--start-group)
+  target_link_libraries(${library} PUBLIC ${code_libraries} -Wl,--end-group)
+elseif(code_libraries)
   target_link_libraries(${library} PUBLIC -Wl,--start-group ${code_libraries} -Wl,--end-group)
 endif()
