@@ -86,6 +86,7 @@ def build(model: Model, target: Target, part: Part, progress: Progress) -> Image
         sizes=built.sizes,
         segments=built.segments,
         sources=order.fixed | part.sources,
+        guard_bytes=part.guard_bytes,
         keeps_memory=runtime.has_functions,
         arena_bytes=part.least_arena if part.is_arena_exact else None,
     )

@@ -29,6 +29,8 @@ class Image(Firmware):
     model: Model
     arena_bytes: int | None = None
     """What the runtime needs, where that is known before it runs."""
+    guard_bytes: int = 0
+    """How much of that is there only to catch a write past a tensor."""
     keeps_memory: bool = False
     """Whether it has variables and a heap that only starting it again puts back."""
     unit: Unit | None = None

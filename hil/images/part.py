@@ -26,6 +26,8 @@ class Part:
     """Those of them that the user named, whose files "what changed" lists one by one."""
     recipe_files: tuple[Path, ...] = ()
     """Files of the user's that steer the build, and that no compiler reads."""
+    guard_bytes: int = 0
+    """How much of `least_arena` is there only to catch a write past a tensor."""
     functions: tuple[Code, ...] = ()
     """The function of each of its models, if it is an engine that compiles them."""
     runtime_folders: tuple[str, ...] = ()

@@ -28,6 +28,10 @@ def smallest_arena(farm: Farm, model: Model, target: Target, progress: Progress)
     image, content = build_image(model, target, progress), seeded_input(model, 0)
     with farm.lease(target) as device:
         harness = boot(device, image)
+        if image.keeps_memory:
+            harness.run(warmup=0, count=1)
+        # The heap lies in the arena too, in whole blocks of 16 bytes.
+        heap = harness.heap_bytes + -harness.heap_bytes % 16
         right = harness.infer_bytes(content)
         frames = parse_harness_log(bytes(harness.log))
         reported = frames.value("arena", "used") or 0
@@ -45,4 +49,4 @@ def smallest_arena(farm: Farm, model: Model, target: Target, progress: Progress)
                 if str(error).startswith("crashed") or not isinstance(error, SubjectError):
                     harness = boot(device, image, must_load=True)
             works, fails = (size, fails) if is_right else (works, size)
-    return ArenaSize(works, reported, trials)
+    return ArenaSize(works - image.guard_bytes - heap, reported, trials)

@@ -40,8 +40,9 @@ def fit(model: Model, target: Target, reserve: Reserve | None = None) -> tuple[b
         return False, f"it cannot run {some_of(list(map(str, lacking)))}. {how_to_export(lacking)}"
     if image.sizes is None:
         return True, "fits."
+    arena = image.arena_bytes - image.guard_bytes if image.arena_bytes else 0
     try:
-        least_ram = image.sizes.static_ram_bytes + (image.arena_bytes or 0)
+        least_ram = image.sizes.static_ram_bytes + arena
         check_reserve(target.board, reserve or Reserve(), image.sizes.flash_bytes, least_ram)
     except SubjectError as error:
         return False, str(error)
@@ -51,7 +52,7 @@ def fit(model: Model, target: Target, reserve: Reserve | None = None) -> tuple[b
     if image.arena_bytes is None:
         return None, f"the image fits ({sizes}). `hil arena` finds what the arena needs."
     later = " Only `hil run` can tell its stack and its heap." * image.keeps_memory
-    return True, f"fits: {sizes}, which needs {image.arena_bytes:,}.{later}"
+    return True, f"fits: {sizes}, which needs {arena:,}.{later}"
 
 
 def _layers(model: Model, stage: str, engine: str) -> list[dict[str, Any]]:

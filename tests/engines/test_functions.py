@@ -82,6 +82,7 @@ def test_the_heap_and_the_stack_of_set_up_are_ram_and_marks_are_layers(project, 
     assert [layer.op for layer in m.layers][:2] == ["hidden", "head"]
     assert sum(layer.ticks for layer in m.layers) == pytest.approx(m.latency.median, rel=0.05)
     if board == "mps2-an386":
+        assert '"smallest": 24, "reported": 24' in project.hil("arena", "suites/net", "--json").text
         project.edit(SOURCE, "5000", "9000")
         project.edit(SOURCE, "table[3000]", "table[4000]")
         text = told(run(project), "ram")

@@ -74,6 +74,7 @@ def _part(
         },
         provenance=part.provenance | {k: v for code in codes for k, v in code.provenance.items()},
         least_arena=part.least_arena + chains.buffer_bytes,
+        guard_bytes=chains.buffer_bytes - chains.tensor_bytes,
         least_stack=max([part.least_stack, *(code.stack for code in codes)]),
         cmake_variables=part.cmake_variables
         | {"HIL_SHARED": str(len(inner.models) if inner else 0)},

@@ -28,12 +28,13 @@ class Chains:
         self._set_up: set[str] = set()
         self._layouts = {own: lay_out(own, functions, passing) for own in (model, *model.beside)}
         self.buffer_bytes = max(layout.size for layout in self._layouts.values())
+        self.tensor_bytes = max(layout.tensor_bytes for layout in self._layouts.values())
 
     def source(self, engine_bytes: int) -> bytes:
         """Write the source. `engine_bytes` is 0 if only the device can tell the engine's arena."""
         chains = self._table("hil_chain", [self._chain(*pair) for pair in self._layouts.items()])
-        used = max(layout.tensor_bytes for layout in self._layouts.values())
-        fields = chains, self.buffer_bytes, used, aligned(engine_bytes), int(bool(self._functions))
+        sizes = self.buffer_bytes, self.tensor_bytes, aligned(engine_bytes)
+        fields = chains, *sizes, int(bool(self._functions))
         self._lines.append(f"const hil_pipeline hil_model_pipeline = {_braces(fields)};")
         return "".join(f"{line}\n" for line in self._lines).encode()
 
