@@ -7,6 +7,7 @@ import pytest
 from hil.config.benchmark import load_benchmark
 from hil.devices.emulators import host
 from hil.errors import InputError
+from hil.models.table import load_model
 from hil.system.paths import SHIPPED
 from support import layers
 from support.functions import FOUR_TO_TWO, NET, add_function, recorded, run, told
@@ -99,6 +100,78 @@ def test_a_slower_stage_is_red_although_the_whole_is_faster(chain):
     assert verdict.summary.startswith("stage decide regressed")
     assert "stage front improved" in told(result, "latency")
     assert "what changed: source suites/chain/stages.c" in told(result, "latency")
+
+
+@pytest.mark.slow
+def test_the_page_lists_the_stages_and_the_models_of_an_image(chain):
+    chain.add_model("small", small_graph())
+    chain.edit(SETTINGS, "[[stages]]", 'beside = ["../small"]\n[[stages]]')
+    outcome = chain.pytest("--update-baselines", "--hil-benchmark", "chain")
+    assert (outcome.status, "in separate images (chain " in outcome.text) == (0, True)
+    pages = "".join(path.read_text() for path in (chain.root / "reports/html").rglob("*.html"))
+    wanted = ["<h3>Stages", "<td>stages.py:differences", "<th>small alone", "<th>together"]
+    assert [text for text in wanted if text not in pages] == []
+
+
+@pytest.mark.slow
+def test_an_onnx_model_is_a_stage(project):
+    shutil.copytree(SHIPPED / "tests/models/cases/onnx", project.root / "suites/chain")
+    project.write(
+        CODE,
+        """void scale(const unsigned char *x, float *y) {
+          for (int at = 0; at < 64; at++) y[at] = x[at] / 255.0f;
+        }""",
+    )
+    front = 'sources = ["stages.c"]\nfunction = "scale"\ninputs = { type = "uint8", shape = 64 }'
+    project.write(SETTINGS, f'[[stages]]\n{front}\n[[stages]]\nmodel = "digits_script.onnx"')
+    m = recorded(project, "chain")
+    assert (m.runtime, m.mismatches) == ("emx-onnx-cgen", 0)
+    assert [layer.op for layer in m.layers][:2] == ["scale", "digits_script/Conv"]
+
+
+@pytest.mark.slow
+def test_a_wake_word_keeps_its_state_through_the_stages(project, assets):
+    project.write(CODE, "void decide(const unsigned char *x, float *y) { *y = *x / 256.0f; }")
+    project.write("suites/chain/stages.py", "def decide(x):\n    return x / 256")
+    project.write(
+        SETTINGS,
+        """
+        [[stages]]
+        model = "assets:models/mww_okay_nabu_v2.tflite"
+        [[stages]]
+        sources = ["stages.c"]
+        function = "decide"
+        outputs = { type = "float32", shape = 1 }
+        reference = "stages.py:decide"
+        [data]
+        path = "assets:data/wake_words"
+        classes = ["okay_nabu"]
+        [preprocess]
+        micro_frontend = true
+        [score]
+        kind = "stream"
+        threshold = 0.97
+        average = 0.15
+        """,
+    )
+    m = recorded(project, "chain")
+    assert (m.mismatches, m.stream.said, m.stream.missed, m.stream.false_alarms) == (0, 3, 0, 0)
+
+
+@pytest.mark.slow
+def test_the_examples_front_end_serves_mlperfs_model_on_real_speech(project, assets):
+    shutil.copytree(SHIPPED / "examples/pipeline", project.root / "suites/chain")
+    [tensor] = load_model(assets / "models/mlperf_kws_int8.tflite").inputs
+    steps = f"scale = {tensor.scale}, zero_point = {tensor.zero_point}"
+    project.edit(SETTINGS, "scale = 0.1241236, zero_point = -60", steps)
+    project.edit("suites/chain/mfcc.c", "0.1241236", str(tensor.scale))
+    project.edit("suites/chain/mfcc.c", "(-60)", str(tensor.zero_point))
+    project.edit(SETTINGS, "../../suites/keyword/model", "assets:models/mlperf_kws_int8")
+    project.edit(SETTINGS, '"clips"', '"assets:data/speech_commands"')
+    project.append(SETTINGS, '[preprocess]\nnormalise = "peak"')
+    m = recorded(project, "chain", samples=120)
+    print(f"{m.accuracy:.1%} of {len(m.samples)}")
+    assert (m.mismatches, m.accuracy > 0.85) == (0, True)
 
 
 def test_a_stage_that_has_gone_is_not_judged_and_is_said_to_be(chain):
