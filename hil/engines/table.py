@@ -69,10 +69,13 @@ INTERPRETERS: dict[str, Interpreter] = {
     "tflm": Tflm(),
 }
 COMPILERS: dict[str, Engine] = {
-    "c": OwnCode(),
     "emx-onnx-cgen": GeneratedOnnx(),
+    "c": OwnCode(),
 }
-"""The engines that make a C function of a model. Each is the only one for its format."""
+"""The engines that make a C function of a model. Each is the only one for its format.
+
+An image with models of several formats has the runtime of the first engine among them.
+"""
 ENGINES: dict[str, Engine] = {**INTERPRETERS, **COMPILERS}
 
 
