@@ -83,6 +83,7 @@ def test_init_writes_the_suite_of_a_manifest_and_the_model_hears_just_its_word(p
     assert " of inference " in outcome.failed["test_outputs[mps2-an386-nabu]"]
 
 
+@pytest.mark.slow
 def test_the_state_outlasts_a_lost_reply_and_starts_over_after_a_reset(nabu):
     project = Project.find(nabu.root)
     job = Job(load_benchmark(nabu.root / "suites/nabu"), project.target("esp32s3", virtual=True))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hil import InputError, SubjectError
+from hil import FarmError, SubjectError
 from hil.config.project import Project
 from hil.devices.protocols.boot import boot
 from hil.engines.table import build_image
@@ -10,6 +10,7 @@ from hil.farm.pool import Farm
 from hil.models.table import load_model
 from hil.system.paths import SHIPPED
 from support.project import INVOKE, RUNTIME
+from support.running import assert_same_as_wheel
 
 
 @pytest.fixture(scope="module")
@@ -77,9 +78,16 @@ def test_a_fault_is_turned_into_its_function_and_line(planted, project, code, fa
     assert str(error.value) == f"crashed: {fault} in hil_runtime_invoke ({RUNTIME}:{line})."
 
 
-def test_a_runtime_that_is_named_for_gcc_is_not_quietly_built_by_clang():
-    with pytest.raises(InputError, match="esp32c3 cannot use the runtime builtin-gcc"):
-        Project.find(SHIPPED).target("esp32c3", "builtin-gcc")
+def test_a_runtime_that_is_named_for_gcc_is_not_quietly_built_by_clang(model, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    target = Project.find(SHIPPED).target("esp32c3", "builtin-gcc")
+    with pytest.raises(FarmError, match="riscv64-unknown-elf-gcc is not on PATH"):
+        build_image(load_model(model), target)
+
+
+@pytest.mark.slow
+def test_gcc_gives_the_wheels_outputs(model):
+    assert_same_as_wheel(model, "esp32c3", "builtin-gcc", inferences=2)
 
 
 def test_a_projects_own_esp32s3_does_not_reach_into_the_esp32c3(project):

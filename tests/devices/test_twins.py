@@ -59,6 +59,7 @@ def test_a_cortex_m_port_boots_at_its_rated_clock_and_counts_exactly(
         assert harness.run(warmup=0, count=3) == [100_001] * 3
 
 
+@pytest.mark.slow
 def test_the_esp32s3_port_stops_the_watchdogs_and_counts_past_32_bits(project, model):
     """The twin's CCOUNT wraps after 30.7 million instructions."""
     loop = '__asm__ volatile("1: addi %0, %0, -1; bnez %0, 1b" : "+r"(n));'

@@ -126,7 +126,8 @@ def test_a_reset_in_the_middle_of_a_run_is_survived(bench):
 def test_a_mishap_in_a_batch_changes_no_output(esp, fault, monkeypatch):
     # On a loaded machine an inference would take too long to be worth a batch.
     monkeypatch.setattr(batches, "BATCH_SECONDS", 60)
-    mishaps = {"reset": esp.twin.reset, "damage": lambda: esp.twin.spoil(damage=30)}
+    # The damage must reach past the signs of life, of which there is one for each sample.
+    mishaps = {"reset": esp.twin.reset, "damage": lambda: esp.twin.spoil(damage=60)}
     esp.twin.after(b"verb=batch", mishaps[fault])
     result = esp.run(samples=40)
     assert (len(result.measurement.samples), result.measurement.mismatches) == (40, 0)
@@ -182,6 +183,7 @@ def test_firmware_that_sleeps_is_attached_to_under_reset(board, tmp_path_factory
     assert step.startswith("pyOCD attached with under-reset, after: ")
 
 
+@pytest.mark.slow
 def test_a_j_link_is_told_its_device_and_gets_writes_of_one_packet(tmp_path_factory):
     with bench_of("nrf52840dk", tmp_path_factory) as bench:
         bench.twin.set_probe(is_jlink=True)
@@ -209,6 +211,7 @@ def test_the_flashers_time_follows_the_images_size_unless_the_board_states_one()
     assert board.model_copy(update={"flash_timeout": 9}).flash_seconds(300_000) == 9
 
 
+@pytest.mark.slow
 def test_a_link_that_keeps_failing_falls_back_to_a_lower_rate(nucleo):
     nucleo.twin.limit_link(baud=115_200)
     try:
@@ -275,6 +278,7 @@ def test_a_dead_device_is_quarantined_and_its_job_moves(rack):
     assert rack.last_run().results[0].steps == ()
 
 
+@pytest.mark.slow
 def test_a_firmware_that_hangs_quarantines_nothing(rack):
     entry = "= parameters;"
     rack.plant("firmware/runtime/builtin/fully_connected.c", entry, f"{entry} for (;;) continue;")

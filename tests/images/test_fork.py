@@ -124,6 +124,7 @@ def test_a_build_that_fails_is_the_subjects_fault_and_no_old_library_is_measured
     assert "kernel.cc:6:1: error" in said
 
 
+@pytest.mark.slow
 def test_bisect_walks_a_repository_inside_the_fork_and_leaves_all_as_it_was(fork):
     project, engine, kernels = fork
     commits = []

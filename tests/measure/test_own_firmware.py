@@ -88,6 +88,7 @@ def test_a_hex_file_and_bin_files_give_the_same_figures(project, board):
     assert first.flash_bytes == second.flash_bytes == len(data)
 
 
+@pytest.mark.slow
 def test_an_idf_build_folder_is_flashed_at_its_offsets(project):
     folder = add(project, "idf", 'image = "build"')
     project.write("suites/idf/build/flasher_args.json", '{"flash_files": {"0x0": "app.bin"}}')

@@ -274,6 +274,7 @@ def test_a_model_that_tramples_anothers_state_is_caught(doorbell):
     assert message.startswith("one gives other outputs in turn with two, small than it does alone")
 
 
+@pytest.mark.slow
 def test_two_functions_of_one_name_share_an_image_with_a_model(project):
     add_function(project, top='beside = ["../other", "../small"]')
     add_function(project, NET.replace("1.5", "2.5"), FOUR_TO_TWO, None, "other")

@@ -52,6 +52,7 @@ def test_silicon_gives_cycles_and_a_regression_is_confirmed_after_a_reset(projec
     assert "--hil-probe=hil-twin:" in outcome.text
 
 
+@pytest.mark.slow
 def test_cycles_are_gated_through_noise_and_offsets_between_boots(project, twin):
     project.add_model("small", small_graph(width=4), "samples = 1")
     twin.bridge.ask("wallclock", 0)

@@ -73,6 +73,7 @@ class Forge:
         return failed, summary.read_text()
 
 
+@pytest.mark.slow
 def test_three_nights_of_a_users_workflow(project, tmp_path):
     project.add_model("small", small_graph())
     project.write("hil.toml", "".join(f'devices.{name}.board = "{name}"\n' for name in BOARDS))
