@@ -33,6 +33,7 @@ def planted(project, model, farm):
         yield start
 
 
+@pytest.mark.slow
 def test_both_shipped_benchmarks_pass_with_no_system_compiler(project):
     project.add_suite("keyword")
     project.add_suite("person_detection")

@@ -83,6 +83,7 @@ def test_the_dwt_is_widened_past_32_bits(project, model):
         assert device.run(warmup=0, count=1) == [pytest.approx(4_400_000_000, rel=1e-6)]
 
 
+@pytest.mark.slow
 def test_a_fault_on_the_esp32s3_is_located(project, model):
     project.plant(RUNTIME, INVOKE, f'{INVOKE} __asm__ volatile("ill");')
     message = rf"crashed: undefined instruction in hil_runtime_invoke \({RUNTIME}:\d+\)"

@@ -134,6 +134,7 @@ def test_a_mishap_in_a_batch_changes_no_output(esp, fault, monkeypatch):
     assert len(result.steps) + result.measurement.retries == 1
 
 
+@pytest.mark.slow
 def test_a_probe_that_hangs_is_stopped_and_tried_again(nucleo):
     nucleo.change_model()
     nucleo.twin.hang_probe()

@@ -26,7 +26,8 @@ def net(project):
     return project
 
 
-@pytest.mark.parametrize("pairs", [["6", "1"], pytest.param([], marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("pairs", [["6", "1"], []])
 def test_no_slip_lets_a_worse_model_pass_or_calls_the_sound_one_regressed(pairs):
     command = [sys.executable, SHIPPED / "figures/slip_campaign.py", *pairs]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=3600)

@@ -111,6 +111,7 @@ def damage_every(project, count):
     project.plant(PORT, "UART_DATA = byte;", spoil)
 
 
+@pytest.mark.slow
 def test_a_link_that_always_damages_bytes_is_an_error(small):
     damage_every(small, 90)
     assert "the serial link damages bytes" in only(small.pytest().errors)

@@ -51,6 +51,7 @@ def test_a_slower_kernel_fails_latency_and_names_its_layer(keyword_project):
     assert "to accept: pytest" in improved.text
 
 
+@pytest.mark.slow
 def test_a_changed_flag_is_named(keyword_project):
     keyword_project.write("hil.toml", '[runtimes.builtin]\nflags = ["-Os"]')
     outcome = keyword_project.pytest()

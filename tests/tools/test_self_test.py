@@ -90,10 +90,8 @@ def test_it_stops_at_the_step_that_has_the_fault(farm_and_target, step, monkeypa
     assert [(s.name, s.passed) for s in found] == [(name, name != step) for name in names]
 
 
-@pytest.mark.parametrize(
-    "board",
-    [OTHERS[3], *(pytest.param(b, marks=pytest.mark.slow) for b in ["esp32s3", *OTHERS[:3]])],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("board", ["esp32s3", *OTHERS[:4]])
 def test_a_sound_device_passes_every_step_and_one_file_has_it_all(project, board):
     outcome = project.hil("doctor", "--board", board, "--virtual", "--self-test")
     print(outcome.text)
