@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import pytest
 
 from hil.models.table import load_model
 from support.running import small_graph
