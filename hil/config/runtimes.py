@@ -68,7 +68,7 @@ def stand_ins(
     }
     found = {format: resolve_runtime(name, settings, root) for format, name in names.items()}
     # The board may have moved the runtime to an SDK, as the ESP32-S3 does with TFLM.
-    toolchain = "gcc" if runtime.toolchain == "clang" else runtime.toolchain
+    toolchain = runtime.hosted_toolchain
     return {format: replace(other, toolchain=toolchain) for format, other in found.items()}
 
 

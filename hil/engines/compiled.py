@@ -28,9 +28,7 @@ class Compiled(abc.ABC):
         return Part({}, {}, 0, True, functions=tuple(map(self.code, models, symbols)))
 
     def toolchain_for(self, board: Board, runtime: Runtime) -> str | None:
-        if board.is_host:
-            return None
-        return "gcc" if runtime.toolchain == "clang" else runtime.toolchain
+        return None if board.is_host else runtime.hosted_toolchain
 
     def refusal(self, model: Model, layer: Layer) -> str | None:
         return None

@@ -98,7 +98,7 @@ def target_for(model: Model, target: Target) -> Target:
     if formats - compiled - {engine_of(runtime).format}:
         raise InputError(f"the runtime {runtime.name} takes no TensorFlow Lite model. Try builtin.")
     if formats & compiled:
-        toolchain = "gcc" if runtime.toolchain == "clang" else runtime.toolchain
+        toolchain = runtime.hosted_toolchain
         runtime = replace(runtime, toolchain=toolchain, is_hosted=True, has_functions=True)
     return replace(target, runtime=runtime, stand_ins={})
 

@@ -55,8 +55,8 @@ def differences(
     for key, now in measurement.kept_outputs.items():
         input_digest, _, place = key.partition(" ")
         stage, _, index = place.rpartition("/")
-        name, own = names.get(input_digest, input_digest), (tolerances.stages or {}).get(stage)
-        given = (own and own.outputs) or (tolerances.outputs if stage == last else None)
+        name = names.get(input_digest, input_digest)
+        given = tolerances.outputs_of(stage, stage == last)
         if key not in stored:
             yield Difference(name, None)
         elif what := _difference(now, stored[key], given):

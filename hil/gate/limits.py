@@ -134,6 +134,11 @@ class Tolerances(StageTolerances):
         None
     )
 
+    def outputs_of(self, stage: str, is_last: bool) -> Tolerance | None:
+        """Return what is set for a stage's outputs. The benchmark's own is the last stage's."""
+        own = (self.stages or {}).get(stage)
+        return (own and own.outputs) or (self.outputs if is_last else None)
+
 
 @with_fields(
     {

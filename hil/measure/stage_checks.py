@@ -72,8 +72,7 @@ class StageChecker:
         outputs: Sequence[Outputs],
     ) -> Check:
         limits, keeps_state = self.job.tuning.tolerance, self.dataset.keeps_state
-        own = (limits.stages or {}).get(name)
-        given = (own and own.outputs) or (limits.outputs if stage is self.model.chain[-1] else None)
+        given = limits.outputs_of(name, stage is self.model.chain[-1])
         context = f"{reference.digest} {stage.model.digest} {stage.stride} {keeps_state}".encode()
         keys = [digest(read(), context) if reference.digest else "" for read in contents]
         known = [

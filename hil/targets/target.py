@@ -32,6 +32,11 @@ class Runtime:
     has_functions: bool = False
     """Whether the image has C functions as models, whose heap is measured."""
 
+    @property
+    def hosted_toolchain(self) -> str:
+        """Return its toolchain, or GCC in place of the pinned Clang, which has no C library."""
+        return "gcc" if self.toolchain == "clang" else self.toolchain
+
     def settings(self, kind: type[S]) -> S:
         """Return the options of one engine or builder, with its defaults for those not given."""
         own: dict[str, Any] = {k: v for k, v in self.options.items() if k in kind.model_fields}

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from hil.engines.pipeline.calling import Passing
-from hil.engines.pipeline.layout import Layout, aligned, lay_out
+from hil.engines.pipeline.layout import ALIGNMENT, Layout, lay_out
+from hil.engines.placement import aligned
 from hil.models.code import Code
 from hil.models.model import Model, Stage, Tensor
 
@@ -33,7 +34,7 @@ class Chains:
     def source(self, engine_bytes: int) -> bytes:
         """Write the source. `engine_bytes` is 0 if only the device can tell the engine's arena."""
         chains = self._table("hil_chain", [self._chain(*pair) for pair in self._layouts.items()])
-        sizes = self.buffer_bytes, self.tensor_bytes, aligned(engine_bytes)
+        sizes = self.buffer_bytes, self.tensor_bytes, aligned(engine_bytes, ALIGNMENT)
         fields = chains, *sizes, int(bool(self._functions))
         self._lines.append(f"const hil_pipeline hil_model_pipeline = {_braces(fields)};")
         return "".join(f"{line}\n" for line in self._lines).encode()

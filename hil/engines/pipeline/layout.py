@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from hil.engines.pipeline.calling import Passing
+from hil.engines.placement import aligned
 from hil.models.model import Model
 
 ALIGNMENT = 16
@@ -20,10 +21,6 @@ class Layout:
     """The fields of each hil_guard."""
     size: int = 0
     tensor_bytes: int = 0
-
-
-def aligned(offset: int, alignment: int = ALIGNMENT) -> int:
-    return offset + -offset % alignment
 
 
 def lay_out(model: Model, functions: Collection[Model], passing: Mapping[Model, Passing]) -> Layout:
@@ -46,10 +43,10 @@ def lay_out(model: Model, functions: Collection[Model], passing: Mapping[Model, 
             layout.size = end = start + tensor.nbytes
             layout.tensor_bytes += tensor.nbytes
             if not is_packed or index == len(tensors) - 1:
-                layout.size = aligned(end + GUARD_BYTES)
+                layout.size = aligned(end + GUARD_BYTES, ALIGNMENT)
                 layout.guards.append((end, layout.size - end, buffer, index))
     if layout.guards:
         end, _, buffer, index = layout.guards.pop()
-        layout.size = aligned(end + LAST_GUARD_BYTES)
+        layout.size = aligned(end + LAST_GUARD_BYTES, ALIGNMENT)
         layout.guards.append((end, layout.size - end, buffer, index))
     return layout
