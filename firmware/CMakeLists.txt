@@ -1,6 +1,7 @@
 # One bare-metal image: harness, architecture, board port, runtime and model.
 #   HIL_ARCH       a folder of arch/
 #   HIL_ENGINE     folders of runtime/: an engine, or pipeline, or both
+#   HIL_UNUSED     sources of the engine that the model never calls, and that are not compiled
 #   HIL_SHARED     beside pipeline, the number of the engine's models
 #   HIL_BOARD      the folder with the board's port, and with link.ld if it has its own
 #   HIL_GENERATED  the folder with the model, identity.c, board_config.h and memory.ld
@@ -20,6 +21,9 @@ add_subdirectory(harness)
 foreach(folder ${HIL_ENGINE})
   add_subdirectory(runtime/${folder})
 endforeach()
+if(HIL_UNUSED)
+  set_source_files_properties(${HIL_UNUSED} TARGET_DIRECTORY hil_runtime PROPERTIES HEADER_FILE_ONLY ON)
+endif()
 
 file(GLOB sources arch/*.c arch/${HIL_ARCH}/*.c ${HIL_BOARD}/*.c ${HIL_GENERATED}/*.c ${HIL_GENERATED}/*.cc)
 set(linker_script ${HIL_BOARD}/link.ld)

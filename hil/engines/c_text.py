@@ -8,10 +8,14 @@ _OCTAL = [f"\\{byte:o}" for byte in range(256)]
 _ELEMENTS = {"float32": "HIL_FLOAT32", "float64": "HIL_FLOAT64", "bool": "HIL_BOOL"}
 
 
+def string_of(content: bytes) -> str:
+    """Write bytes as a string, which compiles many times faster than a list of numbers."""
+    return '"' + "".join(map(_OCTAL.__getitem__, content)) + '"'
+
+
 def byte_array(name: str, content: bytes) -> bytes:
-    """Define an array as a string, which compiles many times faster than a list of numbers."""
-    text = "".join(map(_OCTAL.__getitem__, content))
-    return f'__attribute__((aligned(16))) const unsigned char {name}[] = "{text}";\n'.encode()
+    declaration = f"__attribute__((aligned(16))) const unsigned char {name}[]"
+    return f"{declaration} = {string_of(content)};\n".encode()
 
 
 def braces(items: Iterable[object]) -> str:

@@ -150,9 +150,10 @@ def _remove_stale(folder: Path, inputs: Inputs, then: Reads, edited: Sources) ->
     objects = dependencies(folder / "build")
     if changed.difference(*objects.values()):
         raise ValueError("a file that steers the build has changed")
-    for made, files in objects.items():
-        if not changed.isdisjoint(files):
-            made.unlink(missing_ok=True)
+    # Ninja does not say what an object was made from if the last build had no use for it.
+    for made in (folder / "build").rglob("*.obj"):
+        if made not in objects or not changed.isdisjoint(objects[made]):
+            made.unlink()
 
 
 def _holds(path: Path, content: bytes) -> bool:

@@ -38,6 +38,8 @@ class Part:
     """The function of each of its models, if it is an engine that compiles them."""
     runtime_folders: tuple[str, ...] = ()
     """The folders of firmware/runtime that it needs, if they are not just its engine's."""
+    unused: tuple[str, ...] = ()
+    """The sources in those folders that it never calls, as long as they are hil's own."""
 
     def folders(self, engine: str) -> tuple[str, ...]:
         return self.runtime_folders or (engine,)

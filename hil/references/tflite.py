@@ -8,7 +8,9 @@ is asked again later, so errors have one path.
 """
 
 import contextlib
+import functools
 import threading
+from dataclasses import dataclass, field
 
 from hil.devices.emulators.host import on_the_wheel
 from hil.devices.protocols.batches import Outputs, infer_all
@@ -34,6 +36,36 @@ def tolerance(model: Model, index: int) -> Tolerance | None:
     return None
 
 
+@dataclass(frozen=True)
+class _Question:
+    model: Model = field(compare=False)
+    digest: str
+    inputs: tuple[bytes, ...]
+    keep_state: bool
+
+
+class _HeadStart:
+    def __init__(self, question: _Question) -> None:
+        self._answers: dict[bytes, Outputs] = {}
+        self._thread = threading.Thread(target=self._answer, args=[question], daemon=True)
+        self._thread.start()
+
+    def _answer(self, question: _Question) -> None:
+        reads = [functools.partial(bytes, content) for content in question.inputs]
+        with contextlib.suppress(HilError, OSError):
+            found = outputs(question.model, reads, question.keep_state, lambda done, total: None)
+            self._answers = dict(zip(question.inputs, found, strict=True))
+
+    def answers(self) -> dict[bytes, Outputs]:
+        self._thread.join()
+        return self._answers
+
+
+_head_start = functools.lru_cache(maxsize=8)(_HeadStart)
+"""A model that is measured on several boards puts the same question for each."""
+_starting = threading.Lock()
+
+
 class OwnReference:
     """The reference of a model that is one .tflite file: that file, with its every layer."""
 
@@ -42,27 +74,20 @@ class OwnReference:
     def __init__(self, model: Model) -> None:
         self._model = model
         self.digest = self.version = model.digest
-        self._early: dict[bytes, Outputs] = {}
-        self._thread: threading.Thread | None = None
+        self._early: _HeadStart | None = None
 
     def start_early(self, reads: Reads, keep_state: bool) -> None:
         """Answer for a few samples in a thread. If that fails, they are asked for again later."""
         if len(reads) > MOST_EARLY or any(len(read()) > self._model.input_bytes for read in reads):
             return
-
-        def answer() -> None:
-            with contextlib.suppress(HilError, OSError):
-                found = outputs(self._model, reads, keep_state, lambda done, total: None)
-                self._early = {read(): own for read, own in zip(reads, found, strict=True)}
-
-        self._thread = threading.Thread(target=answer, daemon=True)
-        self._thread.start()
+        inputs = tuple(read() for read in reads)
+        with _starting:
+            self._early = _head_start(_Question(self._model, self.digest, inputs, keep_state))
 
     def outputs(self, reads: Reads, keep_state: bool, show: Show) -> list[Outputs]:
-        if self._thread:
-            self._thread.join()
-        if self._early and all(read() in self._early for read in reads):
-            return [self._early[read()] for read in reads]
+        early = self._early.answers() if self._early else {}
+        if early and all(read() in early for read in reads):
+            return [early[read()] for read in reads]
         try:
             return outputs(self._model, reads, keep_state, show)
         except SubjectError as error:

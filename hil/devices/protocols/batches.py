@@ -151,7 +151,7 @@ def _more_emulators(
     harness: Harness, seconds: float, most: int, held: contextlib.ExitStack
 ) -> list[Device]:
     """Start as many as there are idle cores, and as so many seconds of work repay."""
-    worth = min(int(math.sqrt(seconds / _START_SECONDS)), most)
+    worth = min(math.ceil(math.sqrt(seconds / _START_SECONDS)), most)
     if worth < 2 or harness.device.sibling() is None:
         return []
     siblings = (harness.device.sibling() for _ in range(min(worth, idle_cores()) - 1))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hil.engines.builtin.step import unrolled
+from hil.engines.c_text import string_of
 from hil.engines.placement import aligned, lives_of, place
 from hil.models.model import Layer, Model, Tensor
 
@@ -103,6 +104,14 @@ class CSource:
         self._lines.append(f"static const _Alignas({alignment}) {c_type} {name}[] = {{{items}}};")
         return name
 
+    def _bytes(self, values: np.ndarray) -> str:
+        """Define an array of single bytes. Its size leaves out the zero that ends the string."""
+        name = f"model_data{len(self._lines)}"
+        declaration = f"static const _Alignas(4) {values.dtype.name}_t {name}[{values.size}]"
+        text = string_of(values.tobytes())
+        self._lines.append(f"__attribute__((nonstring)) {declaration} = {text};")
+        return name
+
     def _offset(self, place: Place) -> int:
         tensor = self._arena.aliases.get(place.tensor, place.tensor)
         return self._arena.offsets[tensor] + place.offset
@@ -124,6 +133,8 @@ class CSource:
                 return self._reference(tensor, offset)
             case Offset(place):
                 return str(self._offset(place))
+            case np.ndarray(itemsize=1) if value.size:
+                return self._bytes(value)
             case np.ndarray():
                 items = ",".join(map(str, value.ravel().tolist()))
                 return self._array(f"{value.dtype.name}_t", items)

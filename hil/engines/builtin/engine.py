@@ -10,10 +10,11 @@ from hil.engines.builtin import dsp, helium, rearrange
 from hil.engines.builtin.c_source import ARENA, Arena, CSource, Place, Table, plan_arena
 from hil.engines.builtin.operators import OPERATORS
 from hil.engines.builtin.step import MISFITS, Loop, Step, UnsupportedError, typed
+from hil.engines.builtin.unused import unused_files
 from hil.engines.builtin.wiring import is_folded, wire
 from hil.engines.engine import Interpreter, Provenance
 from hil.errors import InputError, SubjectError
-from hil.images.image import Part
+from hil.images.image import Part, Sources
 from hil.models.model import TFLITE, Layer, Model, Tensor
 from hil.schema import Schema
 from hil.targets.board import Board
@@ -194,6 +195,17 @@ def _write(
     return Plan(str(source), arena.persistent_bytes + arena.scratch_bytes)
 
 
+def _part(sources: Sources, arena_bytes: int, kernels: KernelSet) -> Part:
+    return Part(
+        sources,
+        {"plan": digest(*sources.values())},
+        arena_bytes,
+        is_arena_exact=True,
+        runtime_folders=kernels.folders,
+        unused=unused_files(sources.values(), kernels.folders),
+    )
+
+
 class Builtin(Interpreter):
     format = TFLITE
     settings = BuiltinSettings
@@ -224,9 +236,7 @@ class Builtin(Interpreter):
     def part(self, model: Model, target: Target) -> Part:
         kernels = kernels_of(target.runtime, target.board)
         text, arena = lower(model, kernels)
-        source = text.encode()
-        sources, provenance = {"generated/model.c": source}, {"plan": digest(source)}
-        return Part(sources, provenance, arena, True, runtime_folders=kernels.folders)
+        return _part({"generated/model.c": text.encode()}, arena, kernels)
 
     def shared_part(self, models: Sequence[Model], target: Target) -> Part:
         kernels = kernels_of(target.runtime, target.board)
@@ -237,5 +247,4 @@ class Builtin(Interpreter):
             f'#include "plan.h"\nextern const hil_plan {", ".join(names)};\n'
             f"const hil_plan *const hil_model_plans[] = {{&{', &'.join(names)}}};\n"
         ).encode()
-        provenance, arena = {"plan": digest(*sources.values())}, plans[0].arena_bytes
-        return Part(sources, provenance, arena, True, runtime_folders=kernels.folders)
+        return _part(sources, plans[0].arena_bytes, kernels)

@@ -21,6 +21,7 @@ from hil.images.toolchain import Toolchain
 from hil.schema import Schema
 from hil.system import process
 from hil.system.cache import COMPILERS, use
+from hil.system.paths import SHIPPED
 from hil.targets.board import Board
 from hil.targets.target import Runtime, Target
 
@@ -51,6 +52,8 @@ class CMakeBuilder:
     ) -> tuple[Path, str]:
         check_flags(target, toolchain)
         own = {"HIL_ENGINE": ";".join(part.folders(target.runtime.engine)), **part.cmake_variables}
+        if target.runtime.firmware == SHIPPED / "firmware":
+            own["HIL_UNUSED"] = ";".join(f"runtime/{name}" for name in part.unused)
         return _build(folder, target.board, _variables(folder, target, toolchain, part) | own)
 
     def results(
