@@ -1,13 +1,17 @@
-"""The tidy tables that every log format is parsed into."""
+"""The tidy tables that every log format is parsed into.
+
+pandas is imported when the first is made, because that takes a quarter of a short command's time.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
-
-import pandas as pd
+from typing import TYPE_CHECKING, NamedTuple
 
 from hil.energy.figures import Energy
 from hil.logs.diagnosis import Finding, cut_short
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 NPU_CYCLES = "NPU cycles"
 OF_A_MODEL = " of "
@@ -26,20 +30,24 @@ class Row(NamedTuple):
     position: int | None = None
 
 
-def table_of(rows: Iterable[Row]) -> pd.DataFrame:
+def table_of(rows: Iterable[Row]) -> "pd.DataFrame":
+    import pandas as pd
+
     table = pd.DataFrame(list(rows), columns=list(Row._fields))
     return table.astype({"value": "float64", "iterations": "int64", "position": "Int64"})
 
 
-def joined(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+def joined(tables: "Iterable[pd.DataFrame]") -> "pd.DataFrame":
+    import pandas as pd
+
     filled = [table for table in tables if len(table)]
     return pd.concat(filled, ignore_index=True) if filled else table_of([])
 
 
 @dataclass(frozen=True, eq=False)
 class Frames:
-    table: pd.DataFrame
-    outputs: pd.DataFrame
+    table: "pd.DataFrame"
+    outputs: "pd.DataFrame"
 
     failure: Finding | None = None
     """Why the figures cannot be trusted, if so. The table then has a `fault` row for it."""
@@ -61,32 +69,29 @@ class Frames:
         failure: Finding | None = None,
         notes: Iterable[str] = (),
     ) -> "Frames":
+        import pandas as pd
+
         tensors = pd.DataFrame(list(outputs), columns=["sample", "output", "data"])
         return cls(table_of(rows), tensors, failure, notes=tuple(notes))
 
     @property
-    def runs(self) -> pd.DataFrame:
+    def runs(self) -> "pd.DataFrame":
         """The timed inferences, with the columns `run`, `name`, and the `ticks` of one."""
         columns = {"position": "run", "name": "name", "value": "ticks", "iterations": "n"}
         runs = self._of_kind("run", columns)
         return runs.assign(ticks=runs["ticks"] / runs.pop("n"))
 
     @property
-    def layers(self) -> pd.DataFrame:
+    def layers(self) -> "pd.DataFrame":
         """The timed layers, with the columns `layer`, `op` and `ticks`."""
         return self._of_kind("op", {"position": "layer", "name": "op", "value": "ticks"})
-
-    def of_stage(self, index: int, name: str) -> list[int]:
-        """Return the figures of this name that a pipeline's stage has."""
-        rows = self._of_kind("stage", {"position": "stage", "name": "name", "value": "value"})
-        return list(map(int, rows["value"][(rows["stage"] == index) & (rows["name"] == name)]))
 
     def value(self, kind: str, name: str) -> int | None:
         """Return the last figure of this kind and name."""
         values = self.table["value"][(self.table["kind"] == kind) & (self.table["name"] == name)]
         return int(values.iloc[-1]) if len(values) else None
 
-    def _of_kind(self, kind: str, columns: dict[str, str]) -> pd.DataFrame:
+    def _of_kind(self, kind: str, columns: dict[str, str]) -> "pd.DataFrame":
         rows = self.table[self.table["kind"] == kind]
         return rows[list(columns)].rename(columns=columns).reset_index(drop=True)
 

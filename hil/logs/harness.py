@@ -3,7 +3,9 @@
 import re
 from binascii import a2b_base64
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 from hil.logs.diagnosis import Finding, cut_short
 from hil.logs.frames import Frames, Row
@@ -16,20 +18,50 @@ _REPLY = re.compile(
 _OUTPUT = re.compile(rb" output index=(\d+) data=((?:[\w+/=]{4})*)\n")
 
 
+Replies = Mapping[tuple[bytes, bytes], bytes]
+"""The body of each reply, by its verb and its sample."""
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The few figures that a measurement is made of, which need no DataFrame."""
+
+    rows: Sequence[Row]
+
+    @classmethod
+    def of(cls, log: bytes) -> Self:
+        return cls(_rows_of(_replies(sift(log)[0])))
+
+    def values(self, kind: str, name: str, position: int | None = None) -> list[int]:
+        """Return the figures of this kind and name, at any position unless one is given."""
+        alike = (row for row in self.rows if (row.kind, row.name) == (kind, name))
+        return [int(row.value or 0) for row in alike if position in (None, row.position)]
+
+    def value(self, kind: str, name: str) -> int | None:
+        """Return the last figure of this kind and name."""
+        return next(reversed(self.values(kind, name)), None)
+
+    @property
+    def layers(self) -> list[Row]:
+        return [row for row in self.rows if row.kind == "op"]
+
+
 def parse_harness_log(log: bytes) -> Frames:
     return parse_records(sift(log)[0])
 
 
-def parse_records(lines: list[bytes]) -> Frames:
-    """Parse the whole replies. Of a command that was repeated, only the last one counts."""
-    latest = {
+def _replies(lines: list[bytes]) -> Replies:
+    """Find the whole replies. Of a command that was repeated, only the last one counts."""
+    return {
         (verb, sample): body
         for _, verb, sample, body, last in _REPLY.findall(b"\n".join(lines))
         if body.count(b"\n") + 1 == int(last)
     }
 
+
+def _rows_of(replies: Replies) -> list[Row]:
     def reply(verb: bytes) -> Reply:
-        return list(map(decode_record, latest.get((verb, b""), b"").splitlines()))
+        return list(map(decode_record, replies.get((verb, b""), b"").splitlines()))
 
     hello = reply(b"hello")
     unit = hello[0].fields.get("unit", "ticks") if hello else "ticks"
@@ -37,6 +69,11 @@ def parse_records(lines: list[bytes]) -> Frames:
     rows = [row for verb in verbs for row in _rows(reply(verb), unit)]
     if hello and unit == "cycles":
         rows.append(Row("init", "clock", hello[0].number("clock_hz"), "Hz"))
+    return rows
+
+
+def parse_records(lines: list[bytes]) -> Frames:
+    latest = _replies(lines)
     outputs = [
         (int(sample), int(index), a2b_base64(data))
         for (verb, sample), body in latest.items()
@@ -46,10 +83,11 @@ def parse_records(lines: list[bytes]) -> Frames:
     if batched := _batched(latest):
         merged = {(sample, index): data for sample, index, data in outputs} | batched
         outputs = [(*key, merged[key]) for key in sorted(merged)]
-    return Frames.of(rows, outputs, _failure(decode_record(lines[-1])) if lines else None)
+    failure = _failure(decode_record(lines[-1])) if lines else None
+    return Frames.of(_rows_of(latest), outputs, failure)
 
 
-def _batched(replies: Mapping[tuple[bytes, bytes], bytes]) -> dict[tuple[int, int], bytes]:
+def _batched(replies: Replies) -> dict[tuple[int, int], bytes]:
     """Return the outputs by sample and index. Those of a recording's inputs are joined."""
     steps: dict[tuple[int, int], dict[int, bytes]] = defaultdict(dict)
     for (verb, place), body in replies.items():

@@ -8,15 +8,18 @@ import re
 from collections import Counter
 from dataclasses import replace
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from hil.logs.diagnosis import Finding, cut_short
 from hil.logs.frames import OF_A_MODEL, Frames, Row, joined, table_of
 from hil.logs.inferences import Layers, find_inferences
 from hil.logs.patterns import TIMES, spelled
 from hil.text import counted
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SUMMED = "sum of the layers"
 """The name of an inference whose time the log does not give."""
@@ -90,7 +93,7 @@ def _kind(tag: str, ending: str) -> str:
     return "op" if ending.endswith((".", "cycles")) or tag.isupper() else "run"
 
 
-def _unwrapped(totals: pd.DataFrame) -> "pd.Series[float]":
+def _unwrapped(totals: "pd.DataFrame") -> "pd.Series[float]":
     """Undo the wrapping of 32-bit totals. A single inference says how often a longer one did."""
     values = totals["value"] % _WRAP
     single = values[totals["iterations"] == 1]
@@ -106,8 +109,10 @@ def sift_timings(text: str) -> tuple[list[str], str]:
     return parts, "".join(parts[::4])
 
 
-def _read(parts: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
+def _read(parts: list[str]) -> "tuple[pd.DataFrame, np.ndarray]":
     """Return the table with no positions yet, and the index of each row's line in `parts`."""
+    import pandas as pd
+
     codes, heads = pd.factorize(np.array(parts[1::4], object))
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
     tags = [_LOGGER_PREFIX.sub("", head, count=1).strip() for head in heads]
@@ -147,6 +152,8 @@ def parse_timings(parts: list[str], has_totals_elsewhere: bool = False) -> Frame
 
 
 def _parsed(parts: list[str], has_totals_elsewhere: bool) -> Frames:
+    import pandas as pd
+
     table, lines = _read(parts)
     if table.empty:
         return Frames.of()
@@ -205,7 +212,7 @@ def _summed_runs(sums: list[float], lengths: list[int], others: list[int], unit:
 
 
 def _unfinished(
-    text: str, table: pd.DataFrame, is_op: np.ndarray, is_run: np.ndarray, groups: np.ndarray
+    text: str, table: "pd.DataFrame", is_op: np.ndarray, is_run: np.ndarray, groups: np.ndarray
 ) -> Finding | None:
     if _UNFINISHED.search(text[-200:]):
         return cut_short("in the middle of a line")

@@ -9,7 +9,7 @@ from hil.devices.emulators.table import emulator_of
 from hil.devices.protocols.boot import boot
 from hil.engines.table import Compilation, build_image, refusals
 from hil.errors import HilError, InputError
-from hil.logs.harness import parse_harness_log
+from hil.logs.harness import Figures
 from hil.measurement import CPU_ESTIMATOR, Estimate
 from hil.models.model import Layer, Model
 from hil.text import as_clause, counted, digest, some_of
@@ -93,7 +93,7 @@ def _on_the_core(source: Model, layers: Sequence[Layer], job: Job, clock_mhz: fl
     with emulator_of(traced.board)(traced.board) as device:
         harness = boot(device, image, job.tuning.timeout)
         harness.time_layers()
-    ticks = parse_harness_log(bytes(harness.log)).layers["ticks"]
+    ticks = [row.value or 0 for row in Figures.of(bytes(harness.log)).layers]
     cycles = found.ms * clock_mhz * 1000
     estimate = found.changed(
         cycles=round(cycles),
@@ -102,7 +102,7 @@ def _on_the_core(source: Model, layers: Sequence[Layer], job: Job, clock_mhz: fl
         basis=f"The time of {counted(len(layers), 'layer')} on the CPU is hil's estimate, for "
         f"{_CPU_RUNTIME.name} on the {board.cpu} at {found.clock_mhz:g} MHz.",
     )
-    shares = zip(layers, ticks / ticks.sum(), strict=True)
+    shares = zip(layers, (own / sum(ticks) for own in ticks), strict=True)
     tools = [x for x in image.provenance.items() if x[0] not in ("model", "plan")]
     method = digest(method_for(board).encode(), repr(sorted(tools)).encode(), length=8)
     by_layer = {layer.index: round(share * cycles) for layer, share in shares}

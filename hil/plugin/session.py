@@ -26,8 +26,8 @@ from hil.plugin.ledger import ATTRIBUTE, Ledger, Message
 from hil.plugin.selection import Selection
 from hil.plugin.spreading import SHARED, join
 from hil.report.progress import ProgressLine
+from hil.store.history import score_column
 from hil.store.result import Blame, Result
-from hil.store.tables import score_column
 from hil.text import printable
 
 

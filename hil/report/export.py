@@ -2,13 +2,14 @@
 
 import csv
 import io
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from hil.measurement import Measurement
 from hil.models.model import Model, Tensor
 from hil.text import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _TIMES = "ms", "ms_low", "ms_high"
@@ -50,8 +51,9 @@ def outputs_csv(measurement: Measurement, model: Model) -> str:
     return text.getvalue()
 
 
-def _whole_where_possible(frame: pd.DataFrame) -> pd.DataFrame:
+def _whole_where_possible(frame: "pd.DataFrame") -> "pd.DataFrame":
     """Make whole floats integers, so that a count is not written as 12.0."""
+    import pandas as pd
 
     def whole(column: "pd.Series[float]") -> "pd.Series[Any]":
         values = [v if v % 1 else int(v) for v in column.fillna(0)]
@@ -60,7 +62,7 @@ def _whole_where_possible(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{str(k): whole(frame[k]) for k in frame.select_dtypes("float")})
 
 
-def frame_csv(frame: pd.DataFrame) -> str:
+def frame_csv(frame: "pd.DataFrame") -> str:
     texts = frame.select_dtypes(exclude=["number", "bool", "datetimetz"])
     safe = {
         str(name): texts[name].map(lambda text: spreadsheet_text(printable(str(text))), "ignore")
@@ -69,5 +71,5 @@ def frame_csv(frame: pd.DataFrame) -> str:
     return _whole_where_possible(frame.assign(**safe)).to_csv(index=False)
 
 
-def frame_json(frame: pd.DataFrame) -> str:
+def frame_json(frame: "pd.DataFrame") -> str:
     return _whole_where_possible(frame).to_json(orient="records", double_precision=15)

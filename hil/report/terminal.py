@@ -5,9 +5,8 @@ import shlex
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-import pandas as pd
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -24,6 +23,9 @@ from hil.report.figures import DASH, caveat, cell, energy_facts, listing, sample
 from hil.store.result import Result
 from hil.text import counted, printable, some_of
 from hil.units import Unit
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str = "") -> str:
@@ -227,7 +229,7 @@ def measurement_text(m: Measurement) -> str:
     return "\n\n".join([printable("\n".join(lines)), *blocks])
 
 
-def frame_table(frame: pd.DataFrame) -> str:
+def frame_table(frame: "pd.DataFrame") -> str:
     """Lay out a log's figures. There may be a million, which is too many for Rich."""
     if frame.empty:
         return table(list(frame.columns[:5]), [])

@@ -136,6 +136,12 @@ WORTH_CACHING = 200
 _MOST_LOADED = 200
 OF_RUN = ["started", "commit", "dirty", "runner", "batch"]
 _ID = re.compile(r"\d{8}T\d{6}Z-\w+")
+_TAKEN = {"run", *OF_RUN, *NAMES} - {Metric.ACCURACY}
+
+
+def score_column(name: str) -> str:
+    """Return a score's name, unless a user's function has given it that of another column."""
+    return f"score_{name}" if name in _TAKEN else name
 
 
 def _records(folder: str) -> Iterator[tuple[str, str]]:

@@ -8,19 +8,13 @@ import pandas as pd
 from hil.errors import InputError
 from hil.gate.metrics import Metric
 from hil.measurement import Measurement
-from hil.store.history import NAMES, OF_RUN, SERIES, History, score_columns, scores_in
+from hil.store.history import SERIES, History, score_column, score_columns, scores_in
 from hil.store.result import Result
 from hil.text import suggestion
 
 _WHOSE = ["run", "started", "commit", *SERIES]
-_TAKEN = {"run", *OF_RUN, *NAMES} - {Metric.ACCURACY}
 
 Rows = Iterator[tuple[object, ...]]
-
-
-def score_column(name: str) -> str:
-    """Return a score's name, unless a user's function has given it that of another column."""
-    return f"score_{name}" if name in _TAKEN else name
 
 
 def results_table(history: History) -> pd.DataFrame:

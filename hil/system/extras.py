@@ -4,13 +4,17 @@ import importlib.metadata
 import importlib.util
 import shlex
 import sys
-
-from packaging.requirements import Requirement
+from typing import TYPE_CHECKING
 
 from hil.errors import SetUpError
 
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
-def requirements_of(extra: str) -> list[Requirement]:
+
+def requirements_of(extra: str) -> list["Requirement"]:
+    from packaging.requirements import Requirement
+
     return [
         x
         for x in map(Requirement, importlib.metadata.requires("tinyml-hil") or ())

@@ -7,7 +7,7 @@ from hil.devices.protocols.channel import DeviceResetError
 from hil.engines.table import build_image
 from hil.errors import NoAnswerError, SubjectError
 from hil.farm.pool import Farm
-from hil.logs.harness import parse_harness_log
+from hil.logs.harness import Figures
 from hil.models.model import Model
 from hil.models.seeded import seeded_input
 from hil.system.progress import Progress
@@ -33,9 +33,9 @@ def smallest_arena(farm: Farm, model: Model, target: Target, progress: Progress)
         # The heap lies in the arena too, in whole blocks of 16 bytes.
         heap = harness.heap_bytes + -harness.heap_bytes % 16
         right = harness.infer_bytes(content)
-        frames = parse_harness_log(bytes(harness.log))
-        reported = frames.value("arena", "used") or 0
-        works, fails, trials = frames.value("arena", "capacity") or 0, 0, 0
+        logged = Figures.of(bytes(harness.log))
+        reported = logged.value("arena", "used") or 0
+        works, fails, trials = logged.value("arena", "capacity") or 0, 0, 0
         guesses = [reported + reported // 4, reported, reported - 1]
         while works - fails > 1:
             size = next((g for g in guesses if fails < g < works), (works + fails) // 2)

@@ -15,6 +15,9 @@ from hil.images.image import Firmware
 from hil.system import process
 from hil.targets.board import Board, Table
 
+_NO_THREADS = {"OPENBLAS_NUM_THREADS": "1"}
+"""NumPy would start a thread for each core, which spins at first and is never used."""
+
 
 class ChildDevice(Device):
     settings: ClassVar[type[Table]]
@@ -51,7 +54,9 @@ class ChildDevice(Device):
             self._link = hold(open_link(path))
             command = self._command(image)
             self._process = hold(
-                process.spawn(command, stdin=end, stdout=end, stderr=stderr, cwd=self._folder)
+                process.spawn(
+                    command, stdin=end, stdout=end, stderr=stderr, cwd=self._folder, env=_NO_THREADS
+                )
             )
 
     def read(self) -> bytes:

@@ -12,7 +12,7 @@ from hil.devices.protocols.harness import Harness
 from hil.energy.figures import Energy
 from hil.errors import InputError, SubjectError
 from hil.images.image import Image
-from hil.logs.harness import parse_harness_log
+from hil.logs.harness import Figures
 from hil.measure.dialects import Ask, Measured, Raw, origin_of
 from hil.measure.dialects.harness import figures, sharing
 from hil.measure.dialects.harness.energy import measure_energy
@@ -122,19 +122,19 @@ class PreparedModel:
     def analyse(self, raw: _Surveyed) -> Measured:
         image, model, findings = self.firmware, self.firmware.model, raw.findings
         examined = self.examination.of_outputs(image, findings.outputs, findings.sample_ticks)
-        frames = parse_harness_log(raw.log)
-        memory, worst = figures.memory_of(image, frames, findings.worst)
+        logged = Figures.of(raw.log)
+        memory, worst = figures.memory_of(image, logged, findings.worst)
         timing = Timing(
             unit=raw.unit,
             clock_hz=raw.clock_hz if raw.unit is Unit.CYCLES else None,
-            latency=Latency(runs=tuple(map(int, frames.runs["ticks"]))),
+            latency=Latency(runs=tuple(logged.values("run", "inference"))),
             worst=worst,
             lacks_costs=worst is None and raw.unit is not Unit.NANOSECONDS,
-            setup_ticks=frames.value("init", "setup"),
-            stages=figures.stages_of(model, frames, self.examination.reference_names),
-            layers=figures.layers_of(model, frames),
+            setup_ticks=logged.value("init", "setup"),
+            stages=figures.stages_of(model, logged, self.examination.reference_names),
+            layers=figures.layers_of(model, logged),
         )
-        unwritten = tuple(figures.unwritten(model, frames, findings.outputs))
+        unwritten = tuple(figures.unwritten(model, logged, findings.outputs))
         measurement = Measurement.of(
             origin_of(self.job, image, raw, examined.provenance),
             timing,

@@ -8,7 +8,7 @@ from hil.devices.protocols.boot import boot
 from hil.devices.protocols.harness import Harness
 from hil.errors import SubjectError
 from hil.images.image import Image
-from hil.logs.harness import parse_harness_log
+from hil.logs.harness import Figures
 from hil.measure.dialects.harness.figures import memory_of
 from hil.measurement import Alone
 from hil.models.seeded import seeded_input
@@ -27,7 +27,7 @@ class Solo:
 
     @property
     def sizes(self) -> Alone:
-        memory, _ = memory_of(self.image, parse_harness_log(self.log))
+        memory, _ = memory_of(self.image, Figures.of(self.log))
         sizes = memory.model_dump(include=set(Alone.model_fields))
         return Alone(benchmark=self.image.model.name, **sizes)
 
