@@ -22,6 +22,8 @@ class Device(abc.ABC):
     unit: Unit
     name = ""
     counts_per_tick = 1
+    start_seconds = 0.25
+    """About what it costs to start a sibling."""
     is_wired = False
     """Whether it keeps its firmware between leases, and can be reset and flashed again."""
     meter: Meter | None = None

@@ -1,11 +1,14 @@
 """Samples in batches and on several emulators give what they give one by one."""
 
 import functools
+import threading
 
 import pytest
 
 from hil import FarmError, SubjectError
+from hil.devices.device import Device
 from hil.devices.protocols import batches
+from hil.devices.protocols.boot import boot
 from hil.logs.harness import parse_harness_log
 from hil.models.seeded import seeded_input
 from support import layers
@@ -39,7 +42,7 @@ def one_by_one(model, count=COUNT):
 @pytest.mark.parametrize("board", ["mps2-an386", "host"])
 @pytest.mark.parametrize("cores", [1, 3])
 def test_outputs_and_the_log_are_those_of_single_samples(model, board, cores, monkeypatch):
-    monkeypatch.setattr(batches, "_START_SECONDS", 1e-6)
+    monkeypatch.setattr(Device, "start_seconds", 1e-6)
     monkeypatch.setattr(batches, "MOST_SAMPLES", 7)
     monkeypatch.setattr(batches, "idle_cores", lambda: cores)
     with running(model, board) as device:
@@ -48,6 +51,34 @@ def test_outputs_and_the_log_are_those_of_single_samples(model, board, cores, mo
     assert (log.count(b"verb=infer"), log.count(b"verb=reserve")) == (1, cores)
     logged = parse_harness_log(log).outputs.groupby("sample")["data"].agg(tuple)
     assert logged.tolist() == outputs
+
+
+@pytest.mark.parametrize(
+    ("board", "is_flashed"),
+    [("esp32s3", False), ("nrf52840dk", True), pytest.param("pico2", True, marks=pytest.mark.slow)],
+)
+def test_a_second_twin_takes_samples_and_is_flashed_only_if_it_must_be(
+    model, board, is_flashed, monkeypatch
+):
+    started = []
+
+    def boot_second(*given):
+        started.append(boot(*given))
+        has_started.set()
+        return started[-1]
+
+    has_started = threading.Event()
+    monkeypatch.setattr(batches, "boot", boot_second)
+    monkeypatch.setattr(batches, "idle_cores", lambda: 2)
+    monkeypatch.setattr(batches, "MOST_SAMPLES", 4)
+    with running(model, board) as device:
+        device.device.start_seconds = 1e-6
+        reads = [functools.partial(seeded_input, device.image.model, at) for at in range(200)]
+        # The first twin waits, or it would take every sample while the second is flashed.
+        outputs = batches.infer_all(device, reads, lambda done, total: has_started.wait(120))
+    assert outputs == one_by_one(model, 200)
+    [second] = started
+    assert (second.was_loaded, b"verb=batch" in second.log) == (is_flashed, True)
 
 
 def test_an_earlier_harness_gets_its_samples_one_by_one(project, model):
@@ -74,7 +105,7 @@ def test_a_link_that_damages_every_long_reply_still_gives_every_output(project, 
 def test_a_fault_in_a_batch_is_named_on_whichever_emulator_has_it(
     project, model, monkeypatch, code, error, message, cores
 ):
-    monkeypatch.setattr(batches, "_START_SECONDS", 1e-6)
+    monkeypatch.setattr(Device, "start_seconds", 1e-6)
     monkeypatch.setattr(batches, "idle_cores", lambda: cores)
     project.plant(RUNTIME, INVOKE, f"{INVOKE} static int n; if (++n == 20) {{ {code} }}")
     with running(model, root=project.root) as device:

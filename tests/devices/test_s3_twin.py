@@ -6,7 +6,6 @@ import pytest
 
 from hil import HilError, SubjectError
 from hil.config.project import Project
-from hil.devices.protocols import batches
 from hil.devices.protocols.boot import boot
 from hil.engines.table import build_image
 from hil.farm.pool import Farm
@@ -194,20 +193,6 @@ def test_the_cable_is_in_the_chips_own_usb_port_if_the_board_lists_that_first(pr
     content = seeded_input(load_model(model), 1)
     with running(model, "esp32s3", root=project.root) as device, running(model, "host") as wheel:
         assert device.infer_bytes(content) == wheel.infer_bytes(content)
-
-
-def test_a_second_twin_takes_samples_with_no_second_flashing(model, monkeypatch):
-    monkeypatch.setattr(batches, "idle_cores", lambda: 2)
-    monkeypatch.setattr(batches, "_START_SECONDS", 1e-6)
-    started = []
-    monkeypatch.setattr(batches, "boot", lambda *given: started.append(boot(*given)) or started[-1])
-    contents = [seeded_input(load_model(model), seed) for seed in range(200)]
-    with running(model, "esp32s3") as device, running(model, "host") as wheel:
-        reads = [lambda content=content: content for content in contents]
-        outputs = batches.infer_all(device, reads, lambda done, total: None)
-        assert outputs == [tuple(wheel.infer_bytes(content)) for content in contents]
-    [second] = started
-    assert (second.was_loaded, b"verb=batch" in second.log) == (False, True)
 
 
 def test_it_needs_no_renode_and_its_results_say_what_its_rom_is(project):

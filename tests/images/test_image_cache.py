@@ -12,6 +12,8 @@ from hil.config.project import Project
 from hil.engines.table import build_image
 from hil.models.table import load_model
 from hil.system.paths import cache_folder
+from support import layers
+from support.graph import Graph
 from support.project import INVOKE, RUNTIME
 from support.running import small_graph
 
@@ -160,3 +162,26 @@ def test_a_cache_that_has_lost_a_source_still_builds(builder):
     builder.build(8)
     next(builder.tree.rglob("conv.c")).unlink()
     assert "conv.c" in compiled(builder.build(12))
+
+
+def test_only_called_kernels_are_compiled_and_a_resting_object_never_goes_stale(
+    project, monkeypatch
+):
+    project.write("hil.toml", '[runtimes.builtin]\nflags = ["-O2", "-include", "tuning.h"]')
+    project.write("tuning.h", "// one")
+    dense = Graph()
+    layers.dense(dense, dense.input([1, 7]), units=3)
+
+    def kernels_compiled_for(graph):
+        model = load_model(graph.save(project.root / "model.tflite"))
+        image = build_image(model, Project.find(project.root).target())
+        return compiled(image) & {"conv.c", "fully_connected.c", "lstm.c"}
+
+    assert kernels_compiled_for(dense) == {"fully_connected.c"}
+    assert kernels_compiled_for(small_graph(8)) == {"conv.c"}
+    step_the_clock_back(monkeypatch)
+    layers.dense(dense, dense.input([1, 5]), units=2)
+    assert kernels_compiled_for(dense) == set()
+    (project.root / "tuning.h").write_bytes(b"// two")
+    assert kernels_compiled_for(dense) == {"fully_connected.c"}
+    assert kernels_compiled_for(small_graph(9)) == {"conv.c"}

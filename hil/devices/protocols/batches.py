@@ -32,8 +32,6 @@ _GAP_BYTES = 16
 """Room between a batch's inputs and its outputs, for what a damaged command adds."""
 _SET_UP_BYTES = 16_384
 """TFLM needs more arena while it sets up. It is left this much, beyond twice what it uses."""
-_START_SECONDS = 0.25
-"""About what it costs to start one more emulator."""
 
 
 class _Queue:
@@ -151,7 +149,7 @@ def _more_emulators(
     harness: Harness, seconds: float, most: int, held: contextlib.ExitStack
 ) -> list[Device]:
     """Start as many as there are idle cores, and as so many seconds of work repay."""
-    worth = min(math.ceil(math.sqrt(seconds / _START_SECONDS)), most)
+    worth = min(int(math.sqrt(seconds / harness.device.start_seconds)), most)
     if worth < 2 or harness.device.sibling() is None:
         return []
     siblings = (harness.device.sibling() for _ in range(min(worth, idle_cores()) - 1))

@@ -45,8 +45,9 @@ class Chip:
     def leave_hole(self, offset: int, length: int, times: int) -> None:
         self._bridge.ask("hole", offset, length, times)
 
-    def copy_flash_of(self, other: Self) -> None:
-        """Spare the flasher its work, where the flash can be reached from outside the emulator."""
+    def copy_flash_of(self, other: Self) -> bool:
+        """Spare the flasher its work. Return False if the flash is out of reach in the emulator."""
+        return False
 
 
 class EspChip(Chip):
@@ -104,8 +105,9 @@ class EspChip(Chip):
     def leave_hole(self, offset: int, length: int, times: int) -> None:
         self.flash.leave_hole(offset, length, times)
 
-    def copy_flash_of(self, other: Self) -> None:
+    def copy_flash_of(self, other: Self) -> bool:
         self.flash.cells[:] = other.flash.cells
+        return True
 
     def _enter_download_mode(self) -> None:
         self._bridge.ask("reset", 1)

@@ -70,7 +70,8 @@ class _Session(Session):
 
 class Interpreter:
     title = "Clang for the ESP32-S3's twin"
-    boots_sdks = starts_at_once = True
+    boots_sdks = True
+    start_seconds = 0.25
     provenance: Mapping[str, str] = {"ROM": "stand-in routines"}
 
     def install_command(self, environment: str) -> str:

@@ -181,7 +181,8 @@ def _start(board: Board, folder: Path) -> Iterator[Session]:
 
 class Renode:
     title = "Renode"
-    boots_sdks = starts_at_once = False
+    boots_sdks = False
+    start_seconds = 1.5
     provenance: Mapping[str, str] = {}
     install_command = staticmethod(install_command)
 

@@ -15,8 +15,8 @@ class TwinEmulator(Protocol):
     title: str
     boots_sdks: bool
     """Whether it runs the images of a vendor's SDK, which call the chip's ROM."""
-    starts_at_once: bool
-    """Whether it is worth starting one more, to run samples on another core of the host."""
+    start_seconds: float
+    """About what it costs to start one more, to run samples on another core of the host."""
     provenance: Mapping[str, str]
     """What a result from it must say about it."""
 

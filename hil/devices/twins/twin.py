@@ -206,6 +206,7 @@ class TwinDevice(WiredDevice):
         super().__init__(target, name, self._find_port, erase_if_locked=erase_if_locked)
         self._target, self._twin = target, twin
         self._running = contextlib.ExitStack()
+        self.start_seconds = twin.emulator.start_seconds
 
     def __enter__(self) -> Self:
         self._running.enter_context(self._twin.running())
@@ -225,8 +226,7 @@ class TwinDevice(WiredDevice):
 
     def sibling(self) -> "TwinDevice | None":
         """One that the inventory lists has none, as its jobs are held to the listed number."""
-        is_worth_it = self._twin.emulator.starts_at_once and not self.name
-        return _Sibling(self._target, self._twin) if is_worth_it else None
+        return None if self.name else _Sibling(self._target, self._twin)
 
     def _find_port(self) -> Address:
         twin = self._twin
@@ -235,7 +235,7 @@ class TwinDevice(WiredDevice):
 
 
 class _Sibling(TwinDevice):
-    """One more twin, which starts with what the flasher has written to the first."""
+    """One more twin, which starts with the first one's flash if that can be copied."""
 
     def __init__(self, target: Target, first: Twin) -> None:
         super().__init__(target, "", Twin(target.board))
@@ -243,7 +243,7 @@ class _Sibling(TwinDevice):
 
     def __enter__(self) -> Self:
         self._running.enter_context(self._twin)
-        self._twin.chip.copy_flash_of(self._first.chip)
-        self._twin.is_blank = False
-        self._twin.reset()
+        if self._twin.chip.copy_flash_of(self._first.chip):
+            self._twin.is_blank = False
+            self._twin.reset()
         return super().__enter__()
