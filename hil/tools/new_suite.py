@@ -34,6 +34,7 @@ from hil.system.files import read_text, toml_lines
 from hil.system.paths import asset_folder
 from hil.targets.target import Target
 from hil.text import as_clause, counted, some_of
+from hil.tools.guesses import checked_guesses
 from hil.tools.inspection import fit
 from hil.tools.new_function import model_table
 
@@ -153,12 +154,18 @@ def model_suite(
     benchmark, model, wake_word = _recognised(given)
     doubts = _check_fit(model, target.for_format(model.format))
 
-    dataset = load_dataset(benchmark, model)
-    dataset.subset(_CHECKED_SAMPLES).spooled()
-    tables, advice = _tables(benchmark, dataset, folder)
-    text = toml_lines({"model": _reference(benchmark.model_path, folder)})
+    dataset = _tried_dataset(benchmark, model)
     named = benchmark.definition.reference
     reference = reference_of(benchmark, replace(model, reference=named))
+    corrected, findings = checked_guesses(benchmark, model, dataset, reference)
+    if corrected.definition != benchmark.definition:
+        benchmark, dataset = corrected, _tried_dataset(corrected, model)
+    tables, advice = _tables(benchmark, dataset, folder)
+    advice += findings
+    if benchmark.definition.data:
+        preview = shlex.join(["hil", "preview", os.path.relpath(folder)])
+        advice.append(f"To see what the model sees: {preview}")
+    text = toml_lines({"model": _reference(benchmark.model_path, folder)})
     if named:
         text += toml_lines({"reference": _named_reference(benchmark, folder)})
     elif reference is None:
@@ -174,6 +181,13 @@ def model_suite(
         clips = toml_lines({"path": "clips", "classes": [wake_word.word]})
         limits = textwrap.indent(f"[data]\n{clips}\n[budget]\n{toml_lines(_NO_MISTAKES)}", "# ")
     return {f"suites/{name}/{FILE_NAME}": f"{text}\n{limits}".encode()}, advice + doubts
+
+
+def _tried_dataset(benchmark: Benchmark, model: Model) -> Dataset:
+    """Load the data and read a few samples, which shows their faults and what is guessed."""
+    dataset = load_dataset(benchmark, model)
+    dataset.subset(_CHECKED_SAMPLES).spooled()
+    return dataset
 
 
 def _function_suite(given: Benchmark, folder: Path) -> tuple[dict[str, bytes], list[str]]:
@@ -281,8 +295,7 @@ def _tables(
         tables["preprocess"] |= guessed
         tables["preprocess.mfcc"] = tables["preprocess"].pop("mfcc", {})
     tables["score"] |= {"kind": dataset.kind} if dataset.kind else {}
-    preview = shlex.join(["hil", "preview", os.path.relpath(folder)])
-    return tables, [*advice, f"To see what the model sees: {preview}"]
+    return tables, advice
 
 
 def _stream_budget(project: Project, benchmark: Benchmark) -> tuple[str, list[str]]:
