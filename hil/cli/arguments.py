@@ -9,6 +9,7 @@ from hil.cli.options import Options, add_choice_of_target
 from hil.config.benchmark import FILE_NAME, Benchmark, load_benchmark, model_benchmark
 from hil.config.data import Data, Preprocess
 from hil.config.project import Project
+from hil.data.assets import check_fetched
 from hil.errors import InputError
 from hil.farm.pool import Farm, check_override
 from hil.report.progress import ProgressLine
@@ -79,6 +80,7 @@ def benchmark_of(arguments: argparse.Namespace, *, may_be_firmware: bool = False
     if data or not (benchmark.is_built_by_hil or may_be_firmware):
         reason = "says what its data is" if data else "has no model, but a firmware of your own"
         raise InputError(f"{path / FILE_NAME} {reason}. Name a .tflite file instead.")
+    check_fetched(benchmark, path)
     return benchmark
 
 

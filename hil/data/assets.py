@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from hil.errors import FarmError
+from hil.config.benchmark import Benchmark
+from hil.errors import FarmError, InputError
 from hil.system.files import read_text, write_atomically
+from hil.system.paths import asset_folder
 from hil.text import some_of
 
 SERVER = "https://raw.githubusercontent.com"
@@ -46,6 +48,13 @@ def how_to_get(files: Iterable[str]) -> str:
     if own := unpinned(files):
         return f"Put {some_of(own)} there, or name another folder in HIL_ASSETS."
     return "Run `hil fetch`."
+
+
+def check_fetched(benchmark: Benchmark, place: Path) -> None:
+    """Raise InputError, with the remedy, if the asset folder lacks a model of the benchmark."""
+    if benchmark.needs_fetching:
+        advice = how_to_get(benchmark.absent_models)
+        raise InputError(f"{place}: its model is not in {asset_folder()}. {advice}")
 
 
 def fetch(pin: Pin, folder: Path, server: str = SERVER) -> bool:

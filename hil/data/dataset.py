@@ -281,9 +281,11 @@ def _classes(labels: Sequence[Label], data: Data, scoring: Scoring, outputs: int
     if has_threshold and not data.classes and len(classes) == max(outputs, 2) + 1:
         classes = [name for name in classes if folded(name) != UNKNOWN]
     if len(classes) != max(outputs, 2):
+        rest = " Name the class of all other labels with --other or `other`."
         raise InputError(
             f"{len(classes)} classes ({some_of(classes)}), but the model has {outputs} outputs. "
-            "List them all, in the model's order, as `classes` under [data]."
+            "List the model's classes in its order, with --classes or `classes` under [data]."
+            + (rest if len(classes) > outputs and not data.classes else "")
         )
     if has_threshold and UNKNOWN not in map(folded, classes):
         classes.append(UNKNOWN)

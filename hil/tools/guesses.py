@@ -21,14 +21,14 @@ from hil.gate import statistics
 from hil.models.model import Model
 from hil.references.table import Reference
 from hil.system.files import toml_lines
-from hil.text import as_clause, some_of
+from hil.text import as_clause, counted
 
 Keys = dict[str, Any]
 
 _SAMPLES = 60
 _SCALINGS: list[Keys] = [
-    {"scale": 1 / 255},
-    {"mean": 127.5, "scale": 1 / 127.5},
+    {"scale": 0.00392157},  # From 0 to 1
+    {"mean": 127.5, "scale": 0.00784314},  # From -1 to 1
     {"values": "real"},
     {"values": "raw"},
     # The means and the deviations of ImageNet, which most models from PyTorch take.
@@ -64,35 +64,81 @@ def checked_guesses(
 
     A setting that the user gave is never replaced.
     """
-    data, preprocess = benchmark.definition.data, benchmark.definition.preprocess
-    if data is None or dataset.kind != "classes":
+    if dataset.kind not in ("classes", "regression"):
         return benchmark, []
     if reference is None:
-        return benchmark, ["The samples were not scored, because that needs a --reference."]
-    examiner = _Examiner(benchmark, model, dataset.subset(_SAMPLES), reference)
+        return benchmark, ["The samples are not scored, because that needs a --reference."]
+    check = _check_classifier if dataset.kind == "classes" else _check_regression
     try:
-        guess, best = examiner.search()
+        return check(benchmark, model, dataset.subset(_SAMPLES), reference)
     except (SetUpError, SubjectError) as error:
-        return benchmark, [f"The samples were not scored: {as_clause(str(error))}."]
+        return benchmark, [f"The samples are not scored: {as_clause(str(error))}."]
 
-    count = len(best.is_right)
-    advice = [f"on this computer, the model gets {best.right} of {count} samples right"]
-    better = best.preprocess | ({"classes": best.classes} if best.classes else {})
-    if better:
-        keys = " and ".join(toml_lines(better).splitlines())
+
+def _check_classifier(
+    benchmark: Benchmark, model: Model, dataset: Dataset, reference: Reference
+) -> tuple[Benchmark, list[str]]:
+    examiner = _Examiner(benchmark, model, dataset, reference)
+    guess, best = examiner.search()
+    count = len(dataset.samples)
+    advice = [f"On this computer, the model gets {best.right} of {count} samples right."]
+    changes = toml_lines(best.preprocess).splitlines()
+    if best.classes:
+        changes.append("the classes in the order above")
+    if changes:
         advice.append(
-            f"That is with {keys}, which hil has written because its usual guess gets only "
-            f"{guess.right} right. Check that your training did the same."
+            f"That is with {' and '.join(changes)}, as hil's usual guess gets only {guess.right} "
+            "right. Check that the model was trained so."
         )
     chance = max(Counter(examiner.labels).values()) / count
     if not statistics.beats_chance(best.right, count, chance):
-        suspects = [*dataset.guesses, "classes", "[preprocess]"]
-        advice.append(
-            f"That is NO BETTER THAN CHANCE: always naming the commonest class gives {chance:.1%}. "
-            f"Before you record a baseline, compare these with your training: {some_of(suspects)}."
-        )
-    data = data.changed(classes=best.classes or data.classes)
+        yardstick = f"always naming the commonest class gives {chance:.1%}"
+        advice.append(_warning(yardstick, benchmark, dataset))
+
+    data, preprocess = benchmark.definition.data, benchmark.definition.preprocess
+    if data and best.classes:
+        data = data.changed(classes=best.classes)
     return benchmark.changed(data=data, preprocess=preprocess.changed(**best.preprocess)), advice
+
+
+def _check_regression(
+    benchmark: Benchmark, model: Model, dataset: Dataset, reference: Reference
+) -> tuple[Benchmark, list[str]]:
+    outputs = reference.outputs([sample.read for sample in dataset.samples], False, _quiet)
+    scores, _ = Scorer(benchmark, model, dataset).scores(outputs)
+    error, count = scores["mean_error"].value, counted(len(outputs), "sample")
+    advice = [f"On this computer, the model's mean error on {count} is {error:.3g}."]
+    targets = np.array([np.asarray(sample.target).ravel() for sample in dataset.samples], float)
+    chance = np.abs(targets - np.median(targets, axis=0)).mean()
+    if error >= chance > 0:
+        yardstick = f"always answering the median gives {chance:.3g}"
+        advice.append(_warning(yardstick, benchmark, dataset))
+    return benchmark, advice
+
+
+def _warning(yardstick: str, benchmark: Benchmark, dataset: Dataset) -> str:
+    """Say that a score means nothing, and name the keys that may be the cause."""
+    keys = [*dataset.guesses, *(["classes"] if dataset.classes else [])]
+    keys += _given_keys(benchmark) | _guessed_keys(benchmark, dataset)
+    suspects = f"these keys: {', '.join(sorted(keys))}" if keys else "the samples"
+    return (
+        f"That is NO BETTER THAN CHANCE: {yardstick}. Before you record a baseline, compare your "
+        f"training with {suspects}."
+    )
+
+
+def _given_keys(benchmark: Benchmark) -> set[str]:
+    return set(benchmark.definition.preprocess.model_dump(exclude_defaults=True))
+
+
+def _guessed_keys(benchmark: Benchmark, dataset: Dataset) -> set[str]:
+    """Return the keys of [preprocess] that hil has chosen for the samples that it has read."""
+    used = dataset.preprocessor.settings if dataset.preprocessor else {}
+    return used.keys() - _given_keys(benchmark)
+
+
+def _quiet(done: int, total: int) -> None:
+    """Show no progress."""
 
 
 class _Examiner:
@@ -127,9 +173,7 @@ class _Examiner:
 
     def _alternatives(self) -> list[list[Keys]]:
         """Return the usual choices for each thing that was guessed about the samples read."""
-        assert self._dataset.preprocessor is not None
-        given = self._benchmark.definition.preprocess.model_dump(exclude_defaults=True)
-        guessed = self._dataset.preprocessor.settings.keys() - given.keys()
+        guessed = _guessed_keys(self._benchmark, self._dataset)
         if "rate" in guessed:
             return [_LOUDNESS]
         alternatives = [_SCALINGS] if "values" in guessed else []
@@ -145,7 +189,7 @@ class _Examiner:
     def _answers(self, inputs: Sequence[bytes]) -> list[str]:
         if new := [content for content in dict.fromkeys(inputs) if content not in self._known]:
             reads = [functools.partial(bytes, content) for content in new]
-            outputs = self._reference.outputs(reads, False, lambda done, total: None)
+            outputs = self._reference.outputs(reads, False, _quiet)
             self._known.update(zip(new, map(self._scorer.answer, outputs), strict=True))
         return [self._known[content] for content in inputs]
 

@@ -21,7 +21,7 @@ from hil.config.project import Project
 from hil.data.dataset import Dataset, load_dataset
 from hil.data.recordings import word_of
 from hil.engines.table import trial
-from hil.errors import InputError, SetUpError, SubjectError
+from hil.errors import InputError, MisfitError, SetUpError, SubjectError
 from hil.farm.pool import Farm
 from hil.measure.flow import measure
 from hil.measurement import split_name
@@ -186,7 +186,12 @@ def model_suite(
 def _tried_dataset(benchmark: Benchmark, model: Model) -> Dataset:
     """Load the data and read a few samples, which shows their faults and what is guessed."""
     dataset = load_dataset(benchmark, model)
-    dataset.subset(_CHECKED_SAMPLES).spooled()
+    try:
+        dataset.subset(_CHECKED_SAMPLES).spooled()
+    except MisfitError as error:
+        raise MisfitError(
+            f"{error} To set such keys, run `hil init` without --data, and edit its {FILE_NAME}."
+        ) from None
     return dataset
 
 

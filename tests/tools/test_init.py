@@ -77,6 +77,13 @@ def test_the_guesses_about_a_table_are_keys(project):
     assert suite["preprocess"] == {"values": "pixels"}
 
 
+def test_samples_that_need_a_key_with_no_option_say_how_to_get_a_file_for_it(project):
+    model = small_graph().save(project.root / "small.tflite")
+    np.save(project.root / "rows.npy", np.zeros((3, 5), np.float32))
+    outcome = project.hil("init", model, "--data=rows.npy", "--board=host")
+    assert (outcome.status, "run `hil init` without --data" in outcome.text) == (2, True)
+
+
 def test_a_second_init_asks_only_for_what_hil_toml_lacks(project):
     project.hil("init", "--board=esp32s3")
     again = project.hil("init", "--board=esp32s3").stdout
@@ -96,6 +103,7 @@ def test_the_upstream_benchmarks_are_written_once_their_models_are_here(project,
     project.env["HIL_ASSETS"] = str(project.root / "nothing")
     project.hil("init")
     assert names() == {"keyword", "person_detection"}
+    assert "Run `hil fetch`" in project.hil("run", SHIPPED / "suites/mlperf_kws").text
     project.env["HIL_ASSETS"] = str(assets)
     assert "wrote suites/mlperf_kws" in project.hil("fetch", "--server=file:///nowhere").stdout
     assert len(names()) == 9
