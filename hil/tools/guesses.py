@@ -72,7 +72,7 @@ def checked_guesses(
     try:
         return check(benchmark, model, dataset.subset(_SAMPLES), reference)
     except (SetUpError, SubjectError) as error:
-        return benchmark, [f"The samples are not scored: {as_clause(str(error))}."]
+        return benchmark, [f"The samples are not scored: {as_clause(error)}."]
 
 
 def _check_classifier(

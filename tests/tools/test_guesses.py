@@ -95,3 +95,10 @@ def test_a_regression_is_held_against_always_answering_the_median(tmp_path, scal
     _, advice = checked(model, tmp_path / "data.npz", scale=scale)
     assert f"mean error on 10 samples is {error}." in advice
     assert ("always answering the median gives 2.5" in advice) == (scale != 1)
+
+
+def test_a_computer_without_the_reference_says_that_nothing_is_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr("hil.devices.emulators.host.has_wheel", lambda: False)
+    save_files(tmp_path / "data", examples(4))
+    _, advice = checked(classifier().save(tmp_path / "m.tflite"), tmp_path / "data")
+    assert advice.startswith("The samples are not scored: the tflite-micro wheel is not installed")
