@@ -114,6 +114,10 @@ class Project:
         `virtual` means nothing to a board that is emulated anyway.
         """
         found = self.board(board or self.settings.default_board)
+        return self.runnable_on(found, runtime, virtual)
+
+    def runnable_on(self, found: Board, runtime: str | None, virtual: bool = False) -> Target:
+        """Do as `target_on`, but refuse a board that hil cannot run this runtime's images on."""
         target = self.target_on(found, runtime, virtual)
         if target.runtime.makes_images:
             check_can_run(found)

@@ -50,11 +50,12 @@ def how_to_get(files: Iterable[str]) -> str:
     return "Run `hil fetch`."
 
 
-def check_fetched(benchmark: Benchmark, place: Path) -> None:
+def check_fetched(benchmark: Benchmark, place: Path | None = None) -> None:
     """Raise InputError, with the remedy, if the asset folder lacks a model of the benchmark."""
     if benchmark.needs_fetching:
         advice = how_to_get(benchmark.absent_models)
-        raise InputError(f"{place}: its model is not in {asset_folder()}. {advice}")
+        where = f"{place}: " if place else ""
+        raise InputError(f"{where}its model is not in {asset_folder()}. {advice}")
 
 
 def fetch(pin: Pin, folder: Path, server: str = SERVER) -> bool:

@@ -7,10 +7,10 @@ from functools import partial
 
 from hil.config.job import Job, Purpose, check_reserve
 from hil.config.project import Project
-from hil.data.assets import how_to_get
+from hil.data.assets import check_fetched
 from hil.devices.links.link import SAFE_BAUD
 from hil.devices.protocols.channel import DamagingLinkError
-from hil.errors import HilError, InputError
+from hil.errors import HilError
 from hil.farm.pool import Farm
 from hil.farm.recovery import Errand, Journal, Remedy
 from hil.gate.baseline import Baseline
@@ -25,7 +25,6 @@ from hil.measure.subjects import Subject
 from hil.measure.subjects.table import subject_of
 from hil.store.baselines import Recording, baseline_to_replace, read_baseline
 from hil.store.result import Result
-from hil.system.paths import asset_folder
 from hil.system.progress import Progress, silent
 from hil.text import as_clause, with_paths
 from hil.units import Unit
@@ -41,9 +40,7 @@ def evaluate(
     job = replace(job, purpose=Purpose.RECORD if update else Purpose.JUDGE)
     result, journal = results.blank_result(project, farm, job), Journal()
     try:
-        if job.benchmark.needs_fetching:
-            advice = how_to_get(job.benchmark.absent_models)
-            raise InputError(f"its model is not in {asset_folder()}. {advice}")
+        check_fetched(job.benchmark)
         result = results.as_gated(result, gate(farm, job, progress, journal))
     except (HilError, OSError) as error:
         result = results.as_failed(result, error)

@@ -76,7 +76,7 @@ def _tools(project: Project, boards: Sequence[Board], chosen: Sequence[Target]) 
     possible, seen = list(chosen), set()
     for board, name in itertools.product(boards, project.runtime_names()):
         with contextlib.suppress(HilError):
-            possible.append(project.target(board.name, name))
+            possible.append(project.runnable_on(board, name))
     for target in possible:
         for subject, probe in _wanted_by(target, target in chosen).items():
             if subject not in seen:
