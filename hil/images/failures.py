@@ -8,9 +8,13 @@ from hil.system import process
 _FARM_FAULT = re.compile(
     r"No space left|NoSpaceLeft|Cannot allocate memory|Killed|Permission denied"
 )
+_CHATTER = re.compile(r"(?m)^(?:\[\d+/\d+\] |\[ *\d+%\] | *\d+ \| ).*\n?")
+"""The progress of Ninja and Make, and the lines of source that a compiler quotes."""
 _DIAGNOSTIC = re.compile(
-    r"error|undefined|multiple definition|cannot find|relocation", re.IGNORECASE
+    r"(?<![\w/.'`-])(?i:error|undefined|multiple definition|cannot find|relocation)(?![\w/-]|\.\w)"
+    r"|^[\w.]+Error: "
 )
+"""These words, unless they are part of a file's name or a symbol's, and Python's exceptions."""
 _LACKS_A_DEFAULT = re.compile(
     r"undefined (reference to|symbol:?) .?hil_(port_(read|write|timer|stack)|add_tensor|serve_)"
 )
@@ -26,6 +30,7 @@ class DamagedCacheError(FarmError):
 
 def build_failure(log: str) -> FarmError | SubjectError:
     """Return the error for a failed build, with the compiler's first complaints."""
+    log = _CHATTER.sub("", log)
     if _FARM_FAULT.search(log):
         return FarmError(f"the build broke down:{process.last_lines(log)}")
     # CMake gives the reason on the lines below its first.
