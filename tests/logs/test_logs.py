@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from hil import InputError
 from hil.logs.parse import parse_log
-from hil.measure.dialects.log import log_figures
+from hil.measure.dialects.log.figures import log_figures
 from support import logs
 from support.logs import OPS, TOTAL, log
 

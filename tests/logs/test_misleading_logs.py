@@ -9,7 +9,7 @@ import pytest
 
 from hil.cli import main
 from hil.logs.parse import NOTHING, hints_for, parse_log
-from hil.measure.dialects.log import log_figures
+from hil.measure.dialects.log.figures import log_figures
 from support import logs
 from support.logs import log
 

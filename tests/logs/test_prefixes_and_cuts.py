@@ -11,7 +11,7 @@ from hil.gate.limits import Limits
 from hil.gate.metrics import Metric
 from hil.gate.verdict import Status
 from hil.logs.parse import parse_log
-from hil.measure.dialects.log import log_figures
+from hil.measure.dialects.log.figures import log_figures
 from hil.measurement import Measurement, Origin
 from hil.store.baselines import read_baseline
 from hil.store.stored import write_stored

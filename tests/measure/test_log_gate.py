@@ -10,7 +10,7 @@ from hil.cli import main
 from hil.errors import InputError
 from hil.logs.parse import parse_log
 from hil.logs.patterns import readings
-from hil.measure.dialects.log import log_figures
+from hil.measure.dialects.log.figures import log_figures
 
 TIME, ACCURACY = r"took (?P<latency>[\d.,]+)", r"accuracy (?P<accuracy>[\d.,]+)"
 
