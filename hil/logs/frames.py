@@ -3,6 +3,7 @@
 pandas is imported when the first is made, because that takes a quarter of a short command's time.
 """
 
+import enum
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,7 +17,17 @@ if TYPE_CHECKING:
 NPU_CYCLES = "NPU cycles"
 OF_A_MODEL = " of "
 """It joins a figure's name to that of its model, for each model of a log but the first."""
+FIRST_LINE_CUT = "left out, as cut short: the log's first line"
 DECIMAL = r"\d{1,20}(?:\.\d{1,20})?"
+
+
+class Ends(enum.Flag):
+    """The ends of a log, or of an inference in it."""
+
+    NEITHER = 0
+    FIRST = 1
+    LAST = 2
+    BOTH = FIRST | LAST
 
 
 class Row(NamedTuple):
@@ -56,6 +67,10 @@ class Frames:
     """What was left out or assumed in reading the log. Each is a sentence with no full stop."""
     may_be_cut: bool = False
     """Whether the log ends in one of its figures, with no line end to show that it is whole."""
+    may_lack_digits: bool = False
+    """Whether the log begins with a figure, and has no other like it to show that it is whole."""
+    open_ends: Ends | None = None
+    """The ends of a lone sum of layers at which the log stops too. None if no sum is in doubt."""
     with_decimals: frozenset[tuple[str, str]] = frozenset()
     """The kind and name of each figure that was printed like 2.0, and so is not coarse."""
     energy: Energy | None = None

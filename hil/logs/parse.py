@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+import pandas as pd
+
 from hil.errors import InputError
 from hil.logs.alarms import alarm_without_figures, alarms_among_figures, may_have_alarms
 from hil.logs.boots import last_boot
@@ -16,10 +18,10 @@ from hil.logs.diagnosis import (
     seems_to_measure,
     why_no_figures,
 )
-from hil.logs.frames import Frames, Row, joined, table_of
+from hil.logs.frames import Ends, Frames, Row, joined, table_of
 from hil.logs.hints import pattern_hints
 from hil.logs.mlperf import with_origin, without_length_rule
-from hil.logs.patterns import SCORE_NAME, compile_pattern, parse_accuracy
+from hil.logs.patterns import SCORE_NAME, compile_pattern, opening_number, parse_accuracy
 from hil.logs.records import sift
 from hil.logs.table import FORMATS, OPENINGS, TABLE, Log
 from hil.logs.tflm import sift_timings
@@ -42,6 +44,7 @@ _SILENT_BOOT = Finding(
 _LAST_BOOT = "the log has figures of several boots, and only those of the last are read"
 
 _BLANK_LINES = re.compile(r"\n\n+")
+_LONGEST_NUMBER = 64
 
 
 def _for_patterns(patterns: Sequence[str], prefixed: str, bare: str) -> str:
@@ -54,13 +57,14 @@ def _for_patterns(patterns: Sequence[str], prefixed: str, bare: str) -> str:
     return bare if (False, True) in found and (True, False) not in found else prefixed
 
 
-def _prepared(log: bytes, patterns: Sequence[str]) -> Log:
+def _prepared(log: bytes, patterns: Sequence[str], ends: Ends) -> Log:
     records, others = sift(log) if b"@hil" in log else ([], log)
     prefixed = clean(others)
     bare = without_prefixes(prefixed, OPENINGS)
     timings, text = sift_timings(bare)
     whole = _for_patterns(patterns, prefixed, bare)
-    return Log(_BLANK_LINES.sub("\n", text), whole, records, timings, patterns)
+    number = "" if Ends.FIRST in ends else opening_number(log[:_LONGEST_NUMBER].decode("latin-1"))
+    return Log(_BLANK_LINES.sub("\n", text), whole, records, timings, patterns, ends, number)
 
 
 def hints_for(log: bytes) -> str:
@@ -92,15 +96,20 @@ def _own_accuracy(log: Log, parts: list[tuple[str, Frames]]) -> list[tuple[str, 
     return [(names[0], parse_accuracy(log.text))]
 
 
-def parse_log(log: bytes, only: str | None = None, patterns: Sequence[str] = ()) -> Frames:
-    """Parse a log. What is wrong with the run is not raised, but kept in `failure`."""
+def parse_log(
+    log: bytes, only: str | None = None, patterns: Sequence[str] = (), *, ends: Ends = Ends.NEITHER
+) -> Frames:
+    """Parse a log. What is wrong with the run is not raised, but kept in `failure`.
+
+    `ends` are those at which the log is known not to be cut.
+    """
     if only is not None and only not in FORMATS:
         raise InputError(f"no log format is called {only}. {suggestion(only, FORMATS)}")
-    prepared = _prepared(log, patterns)
+    prepared = _prepared(log, patterns, ends)
     if prepared.records:
         return _parsed(prepared, only)
     start = last_boot(log, prepared.text)
-    earlier = _prepared(log[:start], patterns) if start else None
+    earlier = _prepared(log[:start], patterns, ends) if start else None
     if not (earlier and _has_results(earlier, only)) or diagnose(
         without_length_rule(prepared.text)
     ):
@@ -108,7 +117,7 @@ def parse_log(log: bytes, only: str | None = None, patterns: Sequence[str] = ())
     before = _with_alarms(_parsed(earlier, only, is_whole=False), log[:start], earlier, only)
     if before.failure:
         return before
-    last = _of_one_boot(log[start:], _prepared(log[start:], patterns), only)
+    last = _of_one_boot(log[start:], _prepared(log[start:], patterns, ends | Ends.FIRST), only)
     if not last.formats:
         return _failed(before, _SILENT_BOOT if last.failure is NOTHING else last.failure)
     return replace(last, notes=(_LAST_BOOT, *last.notes))
@@ -124,13 +133,19 @@ def _count_figures(prepared: Log, only: str | None) -> int:
     return sum(len(part.table) for _, part in _parts(prepared, only))
 
 
+def _without_class_scores(frames: Frames) -> "pd.Series[float]":
+    table = frames.table
+    gated = list(filter(SCORE_NAME.fullmatch, table["name"].unique()))
+    return table["value"][(table["kind"] != "score") | table["name"].isin(gated)]
+
+
 def _of_one_boot(log: bytes, prepared: Log, only: str | None) -> Frames:
     frames = _with_alarms(_parsed(prepared, only), log, prepared, only)
     if frames.failure or not log[-2:].removesuffix(b".")[-1:].isdigit():
         return frames
     # The last number may have lost digits. That matters if one more would change a figure.
-    longer = _parsed(_prepared(log + b"1", prepared.patterns), only)
-    ours, theirs = (x.table["value"][x.table["kind"] != "score"] for x in (frames, longer))
+    longer = _parsed(_prepared(log + b"1", prepared.patterns, prepared.known_ends), only)
+    ours, theirs = _without_class_scores(frames), _without_class_scores(longer)
     return frames if longer.failure or ours.equals(theirs) else replace(frames, may_be_cut=True)
 
 
@@ -144,11 +159,23 @@ def _with_alarms(frames: Frames, log: bytes, prepared: Log, only: str | None) ->
         return _failed(Frames.of(notes=frames.notes), alarm) if alarm else frames
 
     def is_late(at: int) -> bool:
-        return _count_figures(_prepared(text[:at].encode(), prepared.patterns), only) >= count
+        before = _prepared(text[:at].encode(), prepared.patterns, prepared.known_ends)
+        before = replace(before, opening_number=prepared.opening_number)
+        return _count_figures(before, only) >= count
 
     count = len(frames.table)
     failure, notes = alarms_among_figures(text, is_late)
     return _failed(replace(frames, notes=(*frames.notes, *notes)), failure)
+
+
+def _with_doubts(frames: Frames, parts: list[tuple[str, Frames]], known: Ends) -> Frames:
+    """Add what the parts say may have been cut off, unless the log is known to be whole there."""
+    ends = next((part.open_ends for _, part in parts if part.open_ends is not None), None)
+    return replace(
+        frames,
+        may_lack_digits=any(part.may_lack_digits for _, part in parts),
+        open_ends=None if ends is None or known is Ends.BOTH else ends & ~known,
+    )
 
 
 def _parsed(prepared: Log, only: str | None, *, is_whole: bool = True) -> Frames:
@@ -161,7 +188,7 @@ def _parsed(prepared: Log, only: str | None, *, is_whole: bool = True) -> Frames
     notes = tuple(dict.fromkeys(note for _, part in parts for note in part.notes))
     with_decimals = frozenset(key for _, part in parts for key in part.with_decimals)
     frames = Frames(table, outputs, None, formats, notes, with_decimals=with_decimals)
-    frames = with_origin(frames, text)
+    frames = with_origin(_with_doubts(frames, parts, prepared.known_ends), text)
     if not is_whole:
         return frames
     failure = diagnose(without_length_rule(text))

@@ -3,13 +3,14 @@
 import functools
 import math
 import re
+import statistics
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 
 from hil.errors import InputError
 from hil.logs.diagnosis import Finding
-from hil.logs.frames import Frames, Row
+from hil.logs.frames import FIRST_LINE_CUT, Frames, Row
 from hil.text import suggestion
 
 
@@ -101,6 +102,8 @@ _GROUPS = {*_FIGURES, "fault", "name", "unit", "iterations"}
 _UNIT_AFTER = re.compile(r"[ \t]*[(\[]?(%|(?i:(?:[CN]PU|clock) cycles)|[^\W\d_]+(?![\w/=]))")
 _OUT_OF = re.compile(r" ?(?:/|of|out of) ?([1-9]\d*)")
 _NUMBER = re.compile(NUMBER)
+_OPENING = re.compile(r"[\d.,:'_]*\d")
+"""With its colons, the start of a time stamp is not taken for a figure that has the same digits."""
 _HEAD = re.compile(r"(?<![\w.,])\d[\d.,]*[.,]$")
 SCORE_NAME = re.compile(r"(?i).*accuracy|top-\d+|auc")
 """The names of the scores that are gated."""
@@ -192,8 +195,53 @@ def _figure(match: re.Match[str], key: str, mark: Callable[[], str | None]) -> t
     return Row(kind, name, value, unit, max(iterations, 1)), has_decimals
 
 
-def parse_patterns(text: str, patterns: Sequence[str]) -> Frames:
-    matches = [match for pattern in patterns for match in compile_pattern(pattern).finditer(text)]
+def opening_number(text: str) -> str:
+    """Return the number, or the end of one, with which a text begins."""
+    return found[0] if (found := _OPENING.match(text)) else ""
+
+
+def _opening_group(match: re.Match[str], number: str) -> str | None:
+    """Return the group that reads the number with which the log begins, if one does."""
+    # A cleaned log begins with a line end.
+    if match.start() > len(number) or not match.string.startswith(number, 1):
+        return None
+    groups = (key for key in match.re.groupindex if key in {*_FIGURES, "iterations"})
+    return next((key for key in groups if 0 <= match.start(key) <= len(number)), None)
+
+
+def _alike(match: re.Match[str], key: str, matches: Iterable[re.Match[str]]) -> list[str]:
+    """Return the other numbers that this group reads for the same figure."""
+    name = match.groupdict().get("name")
+    others = (x for x in matches if x.re is match.re and x is not match and x[key])
+    return [_with_unit(x, key, UNITS)[0] for x in others if x.groupdict().get("name") == name]
+
+
+def _looks_whole(number: str, others: Sequence[str]) -> bool:
+    """A number that loses its start is less than half of what it was, or has lost its point."""
+    if not number[0].isdigit() or (number.isdecimal() and not any(map(str.isdecimal, others))):
+        return False
+    own, *usual = (min(readings(text).values(), default=0) for text in (number, *others))
+    return 2 * own > statistics.median(usual)
+
+
+def _without_a_cut_start(
+    matches: list[re.Match[str]], number: str
+) -> tuple[list[re.Match[str]], bool]:
+    """Leave out a first figure that is unlike the others. Say whether one has no others."""
+    cut, is_alone = [], False
+    for match in matches:
+        if key := _opening_group(match, number):
+            others = _alike(match, key, matches)
+            is_alone |= not others
+            if others and not _looks_whole(_with_unit(match, key, UNITS)[0], others):
+                cut.append(match)
+    return [match for match in matches if match not in cut], is_alone
+
+
+def parse_patterns(text: str, patterns: Sequence[str], opening: str = "") -> Frames:
+    """Read the patterns' figures. `opening` is a first number that may have lost its start."""
+    every = [match for pattern in patterns for match in compile_pattern(pattern).finditer(text)]
+    matches, is_alone = _without_a_cut_start(every, opening) if opening else (every, False)
     figures = [
         (match, key)
         for match in sorted(matches, key=re.Match.start)
@@ -221,9 +269,14 @@ def parse_patterns(text: str, patterns: Sequence[str]) -> Frames:
             counts["op"] = 0
     used = {match.re.pattern for match in matches}
     idle = [x for x in patterns if x not in used and "fault" not in compile_pattern(x).groupindex]
-    notes = tuple(f"the pattern {pattern} matches no line" for pattern in idle)
+    notes = [f"the pattern {pattern} matches no line" for pattern in idle]
+    if is_alone:
+        notes.append(f"the log begins with {opening}, which may be the end of a longer number")
+    if len(matches) < len(every):
+        notes.append(FIRST_LINE_CUT)
     with_decimals = frozenset(key for key in has_decimals if has_decimals[key])
-    return replace(Frames.of(rows), notes=notes, with_decimals=with_decimals)
+    frames = Frames.of(rows, notes=notes)
+    return replace(frames, with_decimals=with_decimals, may_lack_digits=is_alone)
 
 
 def parse_accuracy(text: str) -> Frames:

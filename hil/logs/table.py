@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hil.logs import cubeai, eiq, esp_tflm, espdl, executorch, mlek, mlperf, silabs, tflm
 from hil.logs.edge_impulse import DEBUG_HEADING, parse_debug_output, parse_edge_impulse
-from hil.logs.frames import Frames
+from hil.logs.frames import Ends, Frames
 from hil.logs.harness import parse_records
 from hil.logs.patterns import parse_patterns
 
@@ -21,6 +21,10 @@ class Log:
     records: list[bytes]
     timings: list[str]
     patterns: Sequence[str]
+    known_ends: Ends
+    """Those at which it is known not to be cut."""
+    opening_number: str
+    """The digits with which it begins, if others may have come before them."""
 
     def has(self, *marks: str) -> bool:
         return any(mark in self.text for mark in marks)
@@ -54,7 +58,9 @@ _TIMINGS = "Predictions (DSP", "Timing: DSP"
 
 TABLE = (
     Format(
-        "patterns", lambda log: log.patterns, lambda log: parse_patterns(log.whole, log.patterns)
+        "patterns",
+        lambda log: log.patterns,
+        lambda log: parse_patterns(log.whole, log.patterns, log.opening_number),
     ),
     Format("hil", lambda log: log.records, lambda log: parse_records(log.records)),
     Format(

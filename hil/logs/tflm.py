@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hil.logs.diagnosis import Finding, cut_short
-from hil.logs.frames import OF_A_MODEL, Frames, Row, joined, table_of
+from hil.logs.frames import FIRST_LINE_CUT, OF_A_MODEL, Ends, Frames, Row, joined, table_of
 from hil.logs.inferences import Layers, find_inferences
 from hil.logs.patterns import TIMES, spelled
 from hil.text import counted
@@ -42,6 +42,11 @@ _TFLM_TOTALS = (
     "PersonDetectionTenIterationsWithRandomInput()",
 )
 """The tags in TFLM's benchmarks whose end alone would pass for the time of one inference."""
+_LAYER_ENDINGS = (
+    *("took 0 ticks (0 ms).", "took 0 ticks (0 ms)", "took lu ticks (0 ms).", "took 0 cycles."),
+    *("took 0 cycles", "took 0 microseconds."),
+)
+"""What may be left of a layer's line at the start of a log, with each number as 0."""
 _UNITS = {"cycles": "cycles", "microseconds": "us"}
 _WRAP = 1 << 32
 
@@ -148,7 +153,7 @@ def parse_timings(parts: list[str], has_totals_elsewhere: bool = False) -> Frame
     if not _starts_in_a_tag(parts):
         return _parsed(parts, has_totals_elsewhere)
     frames = _parsed(parts[4:], has_totals_elsewhere) if len(parts) > 5 else Frames.of()
-    return replace(frames, notes=("left out, as cut short: the log's first line", *frames.notes))
+    return replace(frames, notes=(FIRST_LINE_CUT, *frames.notes))
 
 
 def _parsed(parts: list[str], has_totals_elsewhere: bool) -> Frames:
@@ -187,7 +192,27 @@ def _parsed(parts: list[str], has_totals_elsewhere: bool) -> Frames:
     runs = _summed_runs(sums, lengths.tolist(), others, ops["unit"].iloc[0])
     ops = ops[~np.repeat(np.isin(lengths, others), lengths)] if others else ops
     table = joined([table[~is_op], ops, table_of([] if has_totals_elsewhere else runs)])
-    return Frames(table, Frames.of().outputs, failure, notes=(*found.notes, *notes))
+    frames = Frames(table, Frames.of().outputs, failure, notes=(*found.notes, *notes))
+    # Layers are left out only where the sequence has been seen to repeat.
+    repeats = lengths.sum() < len(layers) or len(set(lengths)) < len(lengths)
+    if has_totals_elsewhere or repeats:
+        return frames
+    return replace(frames, open_ends=_open_ends(parts, lines[is_op]))
+
+
+def _has_a_line(text: str) -> bool:
+    """Say whether there is a line with its end. One without may be the start of a layer's."""
+    return bool(text.rpartition("\n")[0].strip())
+
+
+def _open_ends(parts: list[str], lines: np.ndarray) -> Ends:
+    """Return the ends at which no other line stands beyond these lines of layers."""
+    ends, before = Ends.NEITHER, re.sub(r"-?\d+", "0", parts[0].strip())
+    if lines[0] == 0 and any(ending.endswith(before) for ending in _LAYER_ENDINGS):
+        ends |= Ends.FIRST
+    if lines[-1] == len(parts) // 4 - 1 and not _has_a_line(parts[-1]):
+        ends |= Ends.LAST
+    return ends
 
 
 def _other_models(lengths: list[int]) -> tuple[list[int], list[str]]:
@@ -307,7 +332,14 @@ def parse_events(text: str) -> Frames:
         rows += _summed_runs(sums, lengths, others, rows[0].unit)
     lost = len(tables) - len(whole)
     note = f"left out, as cut short: {counted(lost, 'table')} of the profiler"
-    return Frames.of(rows, notes=[*notes, note] if lost else notes)
+    frames = Frames.of(rows, notes=[*notes, note] if lost else notes)
+    # Rows are numbered, so only a table's end is in doubt, and only if no other table follows it.
+    if TAGS_HEADER in text or len(whole) > 1 or whole[0] is not tables[-1]:
+        return frames
+    assert columns is not None
+    *_, last_row = columns[0].finditer(body)
+    is_followed = _has_a_line(body[last_row.end() :])
+    return replace(frames, open_ends=Ends.NEITHER if is_followed else Ends.LAST)
 
 
 def parse_tags(text: str, has_layers_elsewhere: bool) -> Frames:

@@ -8,9 +8,11 @@ import pytest
 
 from hil.cli import main
 from hil.errors import InputError
+from hil.logs.frames import Ends
 from hil.logs.parse import parse_log
 from hil.logs.patterns import readings
 from hil.measure.dialects.log.figures import log_figures
+from support.logs import OPS, TOTAL, events, log
 
 TIME, ACCURACY = r"took (?P<latency>[\d.,]+)", r"accuracy (?P<accuracy>[\d.,]+)"
 
@@ -194,3 +196,78 @@ def test_hints_cover_accuracy_and_the_arena_and_keep_a_log_from_steering_the_ter
     found = log_figures(parse_log(text.encode(), patterns=patterns))
     assert (found.quality.scores["accuracy"].value, found.arena.arena_bytes) == (0.75, 3072)
     assert "\x07" not in said
+
+
+@pytest.fixture
+def record(tmp_path, capsys):
+    """Record a log as it is, with no line end added. Return the latency, if any, and the text."""
+
+    def run(text, *more):
+        (tmp_path / "cut.log").write_bytes(text)
+        options = ["--baseline", str(path := tmp_path / "base.json"), "--update-baseline"]
+        path.unlink(missing_ok=True)
+        status = main(["parse", str(tmp_path / "cut.log"), *options, *more])
+        assert (status == 0) == path.exists()
+        return None if status else json.loads(path.read_text())["latency"], capsys.readouterr().err
+
+    return run
+
+
+TABLE = ['"Event","Tag","Ticks"', *(f"{at},{op},{n}" for at, (op, n) in enumerate(OPS))]
+
+
+@pytest.mark.parametrize(
+    ("lines", "pattern", "latency"),
+    [
+        (["start", *events(), "done"], None, TOTAL),
+        ([*TABLE, "done"], None, TOTAL),
+        (["start", "15120 us", "15120 us"], r"(?P<latency>\d+) us", 15120),
+        (["start", "12.75 ms", "12.75 ms"], r"(?P<latency>\d+) ms", 12750),
+        (["start", "110 runs: 5500 us"], r"(?P<iterations>\d+) runs: (?P<latency>\d+) us", 50),
+        (["start", "ticks: 15120"], r"ticks: (?P<latency>\d+)", 15120),
+    ],
+)
+def test_no_cut_of_a_log_becomes_a_wrong_baseline(record, lines, pattern, latency):
+    text, options = log(lines), [f"--pattern={pattern}"] if pattern else []
+    assert record(text, *options)[0] == latency
+    ends = [at + 1 for at, byte in enumerate(text) if byte == ord("\n")]
+    places = {end + shift for end in ends for shift in (-4, 0, 1, 3)}
+    for cut in (cut for at in sorted(places) for cut in (text[:at], text[at:])):
+        assert record(cut, *options)[0] in (latency, None), cut
+
+
+def test_a_lone_inference_is_refused_or_said_to_be_in_doubt(record, parse, gate, tmp_path):
+    assert "no line before it, so layers may be missing" in record(log(events()))[1]
+    assert "not judged: whether the model has only 3" in record(log(["go", *events(), "done"]))[1]
+    assert "whether" not in record(log(["go", *events()] * 2))[1]
+    # The baseline's layers show that it is whole.
+    one, baseline = "\n".join(events()), ["--baseline", str(tmp_path / "base.json")]
+    assert parse(one, more=baseline)[0] == parse(one, more=[*baseline, "--update-baseline"])[0] == 0
+
+
+@pytest.mark.parametrize("text", ["120 cycles", "go\nCONV_2D took 120 cycles."])
+def test_a_figure_that_may_be_cut_is_shown_and_meets_no_budget(parse, tmp_path, text):
+    (tmp_path / "benchmark.toml").write_text(
+        "firmware = { image = 'a.elf', end = 'done' }\nbudget.latency_cycles = 500"
+    )
+    pattern, budget = r"^(?P<latency>\d+) cycles", ["--benchmark", str(tmp_path)]
+    assert parse(text, pattern)[0] == 0
+    assert parse(text, pattern, more=budget)[0] == 3
+    assert parse(f"boot\n{text}\ndone", pattern, more=budget)[0] == 0
+
+
+def test_a_first_number_that_may_be_cut_neither_passes_nor_improves(gate):
+    pattern = r"(?P<latency>\d+) us"
+    for cut in ("5120 us", "120 us"):
+        status, said = gate("go\n5120 us", cut, pattern)
+        assert (status, "may lack its first digits" in said) == (3, True)
+    assert gate("go\n5120 us", "12:00:01.250 -> 5120 us", pattern)[0] == 0
+    status, said = gate("5120 us\n5120 us", "120 us\n5120 us", pattern)
+    assert (status, "latency passed" in said, "the log's first line" in said) == (0, True, True)
+
+
+def test_a_log_that_was_heard_from_start_to_end_is_in_no_doubt():
+    assert parse_log(log(events()), ends=Ends.BOTH).open_ends is None
+    assert parse_log(log(events()), ends=Ends.LAST).open_ends is Ends.FIRST
+    frames = parse_log(b"9 us\n40 us\n", patterns=[r"(?P<latency>\d+) us"], ends=Ends.BOTH)
+    assert (frames.runs["ticks"].tolist(), frames.notes) == ([9, 40], ())

@@ -1,51 +1,27 @@
 """The dialect of a firmware that only prints: hil keeps its log, and reads the figures in that."""
 
-import statistics
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
-
-import pandas as pd
 
 from hil.config.firmware import OwnFirmware
-from hil.config.job import Job, Purpose
+from hil.config.job import Job
 from hil.devices.device import Device
+from hil.devices.flashers.table import flasher_for
 from hil.devices.protocols.channel import read_into
 from hil.devices.protocols.harness import DEFAULT_TIMEOUT, error_of
-from hil.energy.figures import KEY
-from hil.errors import FarmError, InputError, NoAnswerError
-from hil.gate.metrics import Metric
+from hil.errors import FarmError, NoAnswerError
 from hil.images.image import Firmware
 from hil.logs.cleaning import clean
 from hil.logs.diagnosis import diagnose, why_no_figures
-from hil.logs.frames import OF_A_MODEL, Frames
+from hil.logs.frames import Ends, Frames
 from hil.logs.parse import NOTHING, hints_for, parse_log
-from hil.logs.patterns import COUNTS, MICROSECONDS, SCORE_NAME, spelled
-from hil.logs.tflm import SUMMED
 from hil.measure.dialects import Ask, Measured, Raw, origin_of, static_memory
-from hil.measure.dialects.log.checks import check_steady
+from hil.measure.dialects.log.checks import check_steady, checked_for_cuts
 from hil.measure.dialects.log.figures import LogFigures, log_figures
 from hil.measure.subjects import Subject
-from hil.measurement import (
-    Answers,
-    Consumption,
-    Latency,
-    LayerResult,
-    LogReading,
-    Measurement,
-    Memory,
-    Peak,
-    Printing,
-    Quality,
-    Score,
-    StageResult,
-    Timing,
-    WorstCase,
-)
+from hil.measurement import Measurement
 from hil.system.process import last_lines
 from hil.system.progress import Progress
-from hil.text import counted, some_of, suggestion
 from hil.units import Unit
 
 LOOK_INTERVAL = 1.0
@@ -111,7 +87,7 @@ class PreparedLog:
         line_end = own.find(b"\n", own.find(settings.end.encode()))
         own = own[: line_end + 1] if line_end >= 0 else own
         # Only its log can show that the device has had a mishap, which the farm can get over.
-        frames = parse_log(own, settings.log, settings.patterns)
+        frames = parse_log(own, settings.log, settings.patterns, ends=self._known_ends(device))
         if frames.failure is NOTHING:
             raise FarmError(f"{NOTHING.message}.{hints_for(own)}")
         return _Read(
@@ -123,12 +99,17 @@ class PreparedLog:
             figures=self._figures(frames, is_emulated=device.unit is Unit.INSTRUCTIONS),
         )
 
+    def _known_ends(self, device: Device) -> Ends:
+        """Say which ends were heard. A flasher that has the port may take the first words."""
+        is_late = device.is_wired and flasher_for(self.job.target).needs_port
+        return Ends.LAST if is_late else Ends.BOTH
+
     def _figures(self, frames: Frames, *, is_emulated: bool) -> LogFigures:
         if frames.failure:
             raise error_of(frames.failure, self.firmware)
         figures = log_figures(frames, self.settings.latency, is_emulated)
         check_steady(self.job, figures.timing)
-        return figures
+        return checked_for_cuts(self.job, frames, figures, is_saved=self.saved is not None)
 
     def analyse(self, raw: _Read) -> Measured:
         timing, arena, quality, consumption, printing = raw.figures

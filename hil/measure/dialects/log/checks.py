@@ -1,13 +1,25 @@
-"""Refuses a log whose times are not fit to be judged or recorded."""
+"""Refuses a log whose figures are not fit to be judged or recorded."""
 
 import statistics
 from collections.abc import Sequence
 
 from hil.config.job import Job, Purpose
 from hil.errors import FarmError
+from hil.gate.limits import LatencyBudgets
 from hil.gate.metrics import Metric
-from hil.measurement import (
-    Timing,
+from hil.logs.frames import Ends, Frames
+from hil.measure.dialects.log.figures import LogFigures
+from hil.measurement import LogReading, Timing
+from hil.store.baselines import baseline_to_replace
+from hil.text import counted
+
+_OPEN_START = (
+    "the log begins with one of its figures, so that number may lack its first digits. If it is "
+    "whole, put a line before it."
+)
+_OPEN_END = (
+    "the log ends in one of its figures, with no line end, so that number may be cut short. If it "
+    "is whole, add a line end."
 )
 
 
@@ -42,3 +54,40 @@ def check_steady(job: Job, timing: Timing) -> None:
             f"those before them {latency.median:,.0f}. If a terminal has appended one boot to "
             "another, keep only the last."
         )
+
+
+def _check_closed(job: Job, open_ends: Ends, layers: str) -> None:
+    """Raise FarmError if the log stops where its only inference does, and the time matters."""
+    has_budget = any(getattr(job.limits.budgets, key) for key in LatencyBudgets.model_fields)
+    if open_ends and (has_budget or job.purpose is not Purpose.MEASURE):
+        side = "before" if Ends.FIRST in open_ends else "after"
+        raise FarmError(
+            f"the log has one inference of {layers}, with no total and no line {side} it, so "
+            f"layers may be missing. Capture several, or if it is whole, put a line {side} it."
+        )
+
+
+def checked_for_cuts(
+    job: Job, frames: Frames, figures: LogFigures, *, is_saved: bool
+) -> LogFigures:
+    """Raise FarmError if a figure that may be cut short would be recorded or held to a limit."""
+    is_gated = job.purpose is not Purpose.MEASURE or job.limits.has_budgets
+    if frames.may_lack_digits and is_gated:
+        raise FarmError(_OPEN_START)
+    if job.purpose is Purpose.JUDGE and job.baseline_path.exists():
+        # The gate doubts a sum of other layers than the baseline's, and a gain in the last number.
+        return figures
+    if frames.may_be_cut and is_saved and is_gated:
+        raise FarmError(_OPEN_END)
+    if frames.open_ends is None or not figures.printing.is_summed:
+        return figures
+    ops = [layer.op for layer in figures.timing.layers]
+    previous = baseline_to_replace(job.baseline_path) if job.purpose is Purpose.RECORD else None
+    if previous and [layer.op for layer in previous.layers] == ops:
+        return figures
+    layers = counted(len(ops), "layer")
+    _check_closed(job, frames.open_ends, layers)
+    reading = figures.printing.reading or LogReading()
+    doubt = {f"whether the model has only {layers}": "the log has one inference, with no total"}
+    reading = reading.changed(unjudged=reading.unjudged | doubt)
+    return figures._replace(printing=figures.printing.changed(reading=reading))
