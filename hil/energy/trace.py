@@ -16,6 +16,8 @@ from hil.text import counted
 WINDOWS = 5
 CLOCK_ERROR = 0.02
 """How far the meter's clock and the device's may be apart. An RC oscillator is good to 1%."""
+CLOCK_DRIFT = 0.002
+"""How far they may move apart between the windows of one trace."""
 FEWEST_SAMPLES = 200
 """An edge is known to one sample, which is half a percent of a window of so many."""
 LEAST_WATTS = 10e-6
@@ -92,6 +94,8 @@ class Recording:
     """How many samples were lost and are not in `watts`."""
     ceiling: float = math.inf
     """The watts at which the meter's range ends."""
+    may_hide_losses: bool = False
+    """Whether some losses are not in `dropped`, and show only in the length of a window."""
 
     @property
     def seconds(self) -> float:
@@ -118,13 +122,17 @@ def _extent(trace: Recording, span: range) -> tuple[float, float, float]:
     return least, total / len(span), most
 
 
+def _dropped(count: int) -> FarmError:
+    return FarmError(
+        f"the meter dropped {counted(count, 'sample')}, so there is no energy figure. "
+        "Give it a USB port of its own, on a runner that is less busy."
+    )
+
+
 def _check_whole(trace: Recording, windows: int) -> None:
     missing = sum(int(np.count_nonzero(~np.isfinite(piece))) for piece in pieces(trace.watts))
     if lost := trace.dropped + missing:
-        raise FarmError(
-            f"the meter dropped {counted(lost, 'sample')}, so there is no energy figure. "
-            "Give it a USB port of its own, on a runner that is less busy."
-        )
+        raise _dropped(lost)
     if not len(trace.edges):
         raise FarmError(
             "the meter saw no marker. Wire the board's marker pin and its ground to the meter's "
@@ -174,6 +182,16 @@ def _window(trace: Recording, number: int, inferences: int, timed: float | None)
     )
 
 
+def _check_in_step(rate: float, windows: Sequence[Window], timed: Sequence[float]) -> None:
+    """Raise FarmError for a window that lacks samples. An error of a clock is the same in all."""
+    pairs = list(zip(windows, timed, strict=True))
+    fullest = max(window.seconds / seconds for window, seconds in pairs)
+    for window, seconds in pairs:
+        lacking = fullest * seconds - window.seconds
+        if lacking > CLOCK_DRIFT * seconds + 4 / rate:
+            raise _dropped(round(lacking * rate))
+
+
 def _milliwatts(watts: float | np.floating) -> float:
     return float(f"{1000 * float(watts):.5g}")
 
@@ -198,6 +216,8 @@ def energy_of(
         _window(trace, number, count, None if timed is None else timed[number])
         for number, count in enumerate(inferences)
     )
+    if timed is not None and trace.may_hide_losses:
+        _check_in_step(trace.rate, windows, timed)
     edges = trace.edges
     gaps = [trace.between(*pair) for pair in zip(edges[1::2], edges[2::2], strict=False)]
     idle_samples = sum(map(len, gaps))

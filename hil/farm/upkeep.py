@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hil.config.project import Project
+from hil.devices.flashers.table import flasher_for
 from hil.devices.links.discovery import UsbPort, consoles, fits, locate, may_be, settings_of
-from hil.errors import FarmError, InputError
+from hil.errors import FarmError, HilError, InputError, SetUpError
 from hil.farm import labgrid
 from hil.farm.lease import examine_meter
-from hil.farm.rack import Member, inventory
+from hil.farm.rack import Member, inventory, members_for
 from hil.system.files import read_text, toml_lines, write_atomically
-from hil.text import suggestion
+from hil.targets.board import Board
+from hil.text import as_clause, suggestion
 
 
 class State(NamedTuple):
@@ -26,6 +28,41 @@ class State(NamedTuple):
     is_healthy: bool
 
 
+def _ask(project: Project, port: UsbPort, ports: Sequence[UsbPort], board: Board) -> str:
+    """Return why the device is not of this board, or nothing if it is.
+
+    Raises FarmError if its chip cannot be asked.
+    """
+    target = project.target(board.name)
+    [member] = members_for(target, [], ports, override=(port.path, None))
+    with member.locked("hil farm discover") as is_ours:
+        if not is_ours:
+            raise FarmError(f"it is held by {member.holder()}")
+        try:
+            flasher_for(target).identify(locate(member.settings, board, lambda: ports))
+        except SetUpError as error:
+            return as_clause(error)
+    return ""
+
+
+def _identified(
+    project: Project, port: UsbPort, ports: Sequence[UsbPort], boards: Sequence[Board]
+) -> tuple[list[Board], str]:
+    """Return the boards that a device may still be once its chip is asked, and any obstacle.
+
+    A USB id is that of a probe or a bridge, which other boards have too.
+    """
+    # A debugger sets a chip up before it reads its id, so it is not tried with one after another.
+    if len(boards) > 1 and any(board.needs_probe for board in boards):
+        return list(boards), ""
+    try:
+        objections = [_ask(project, port, ports, board) for board in boards]
+    except HilError as error:
+        return list(boards), as_clause(error)
+    agreed = [board for board, objection in zip(boards, objections, strict=True) if not objection]
+    return (agreed, "") if agreed else (list(boards), objections[0])
+
+
 def discover(project: Project, ports: Sequence[UsbPort], board: str | None = None) -> list[str]:
     """Add the devices that the inventory lacks to the end of its file, and say what was done."""
     path, devices = project.inventory_file, project.settings.devices
@@ -33,32 +70,28 @@ def discover(project: Project, ports: Sequence[UsbPort], board: str | None = Non
     before = read_text(path) if path.exists() else ""
     text, names, said = before, set(devices), []
     for port in consoles(ports):
-        fitting = [kind for kind in boards if may_be(port, kind) and (board or kind.usb)]
-        # Another chip that has only inherited a board's USB ids is taken only when it is asked for.
-        heirs = [
-            x.name
-            for x in fitting
-            for y in fitting
-            if x.arch != y.arch and y.folders[-1] in x.folders
-        ]
-        kinds = [kind.name for kind in fitting if kind.name not in heirs]
         if any(fits(port, device) for device in devices.values()):
             continue
-        if not kinds:
+        fitting = [kind for kind in boards if may_be(port, kind) and (board or kind.usb)]
+        if not fitting:
             if port.is_probe and not board:
                 said.append(f"{port} is a debug probe. Add --board with the name of its chip")
             continue
+        fitting, obstacle = (fitting, "") if board else _identified(project, port, ports, fitting)
+        kinds = [kind.name for kind in fitting]
         numbered = (f"{kinds[0]}-{at}" for at in itertools.count(1))
         name = next(name for name in numbered if name not in names)
         names.add(name)
         fields = settings_of(kinds[0], port, ports).model_dump(exclude_defaults=True)
         table = f"[devices.{name}]\n{toml_lines(fields)}"
-        if len(kinds) == 1:
+        if len(kinds) == 1 and not obstacle:
             text += f"\n{table}"
-            doubt = f". If it is an {' or '.join(heirs)}, edit its `board`" if heirs else ""
-            said.append(f"added {name}: {port}{doubt}")
+            said.append(f"added {name}: {port}")
             continue
-        said.append(f"{port} could be {' or '.join(kinds)}. Add --board, or edit {path.name}")
+        doubt = f", but its chip does not confirm that ({obstacle})" if obstacle else ""
+        said.append(
+            f"{port} could be {' or '.join(kinds)}{doubt}. Add --board, or edit {path.name}"
+        )
         table = "".join(f"# {line}" for line in table.splitlines(keepends=True))
         text += "" if table.splitlines()[-1] in before else f"\n# {' or '.join(kinds)}?\n{table}"
     if text != before:

@@ -89,14 +89,10 @@ def test_a_receiver_that_loses_bursts_is_fed_slowly(start):
     assert dut.retries == 2
 
 
-def test_after_a_slip_a_changed_digit_of_an_input_is_found_too(start, clean):
-    lose, change = (
-        replacing(rb"db 00070e", b"db 000e", 1),
-        replacing(rb"db 00070e", b"db 70070e", 1),
-    )
-    dut = start(sent=lambda data: change(lose(data)))
+def test_a_changed_digit_of_an_input_is_found(start, clean):
+    dut = start(sent=replacing(rb"db 00070e", b"db 70070e", 1))
     dut.check_link(490)
-    assert (dut.results_of(INPUT, 12), dut.retries) == (clean[0], 2)
+    assert (dut.results_of(INPUT, 12), dut.retries) == (clean[0], 1)
 
 
 def test_a_link_that_changes_inputs_is_refused(start, monkeypatch):

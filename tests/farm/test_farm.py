@@ -11,6 +11,7 @@ import pytest
 
 from hil.config.project import Project
 from hil.devices.links.discovery import UsbPort
+from hil.devices.twins.twin import Twin
 from hil.errors import InputError
 from hil.farm import upkeep
 from hil.farm.locks import Slot
@@ -55,14 +56,15 @@ def status(project):
     }
 
 
-def test_discover_adds_what_is_new_and_keeps_the_file(project):
+def test_discover_adds_what_is_new_and_keeps_the_file(project, tmp_path):
     project.write("hil.toml", "# ours\ndefault_board = 'host'")
     ports = [
-        UsbPort("/dev/ttyUSB0", "10c4:ea60", "0001", "1-1:1.0"),
-        UsbPort("/dev/ttyUSB1", "10c4:ea60", "0001", "1-2:1.0"),
+        UsbPort(f"{tmp_path}/ttyUSB0", "10c4:ea60", "0001", "1-1:1.0"),
+        UsbPort(f"{tmp_path}/ttyUSB1", "10c4:ea60", "0001", "1-2:1.0"),
         UsbPort("/dev/ttyACM0", "0483:374b", "066AFF", "1-3:1.2"),
         UsbPort("/dev/ttyACM1", "dead:beef", "modem", "1-4:1.0"),
     ]
+    upkeep.discover(Project.find(project.root), ports, "esp32s3")
     said = upkeep.discover(Project.find(project.root), ports)
     text = (project.root / "hil.toml").read_text()
     assert text.startswith("# ours\n")
@@ -81,9 +83,38 @@ def test_discover_adds_what_is_new_and_keeps_the_file(project):
 
     # A colleague with no inventory names the port, and must meet the same lock.
     first, second, _ = inventory(found, ports)
-    [same] = members_for(found.target("esp32s3"), [], ports, override=("/dev/ttyUSB0", None))
+    [same] = members_for(found.target("esp32s3"), [], ports, override=(ports[0].path, None))
     with same.slot.locked("a colleague"):
         assert ("a colleague" in first.slot.holder(), second.slot.holder()) == (True, None)
+
+
+def discovered(project, ports):
+    said = upkeep.discover(Project.find(project.root), ports)
+    return [device.board for device in Project.find(project.root).settings.devices.values()], said
+
+
+@pytest.mark.parametrize(
+    "board",
+    ["esp32s3", *(pytest.param(x, marks=pytest.mark.slow) for x in ("esp32c3", "nrf52840dk"))],
+)
+def test_discover_asks_the_chip_what_it_is(project, board):
+    project.write("hil.toml", "")
+    target = Project.find(project.root).target(board)
+    with Twin(target.board) as twin, twin.running():
+        [member] = members_for(target, [], ports := twin.usb_ports())
+        with member.locked("a colleague"):
+            boards, [said] = discovered(project, ports)
+        assert (boards, "a colleague" in said) == ([], True)
+        assert discovered(project, ports)[0] == [board]
+
+
+@pytest.mark.slow
+def test_discover_takes_no_other_chip_for_the_only_board_with_that_probe(project):
+    project.write("hil.toml", "")
+    with Twin(Project.find(project.root).board("nucleo-f429zi")) as twin, twin.running():
+        twin.usb_id = "0d28:0204"
+        boards, [said] = discovered(project, twin.usb_ports())
+    assert (boards, "could be nrf52840dk, but its chip does not confirm" in said) == ([], True)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from hil.config.benchmark import load_benchmark
+from hil.config.job import Job, Purpose
+from hil.config.project import Project
+from hil.devices.emulators.qemu import QemuDevice
+from hil.farm.pool import Farm
+from hil.farm.recovery import Journal
+from hil.measure.flow import gate
 from hil.models.table import load_model
+from hil.store.baselines import write_baseline
+from hil.system.progress import silent
 from support.mlperf import BOARD, dense, mlperf_image
 from support.project import INVOKE, RUNTIME
 from support.running import running
@@ -70,6 +79,43 @@ def test_a_slower_firmware_turns_the_gate_red(project, keyword):
     failed = project.pytest(*ON_QEMU).failed
     assert [name for name in failed if "latency" in name]
     assert not [name for name in failed if "accuracy" in name or "outputs" in name]
+
+
+@pytest.mark.parametrize(
+    ("has_print", "reference"), [(True, ""), (True, REFERENCE), (False, "")], ids=str
+)
+def test_digits_that_change_on_their_way_change_no_result(
+    project, monkeypatch, has_print, reference
+):
+    folder = add(project, dense([1, 49, 10, 1], 12), FIRMWARE + reference + DATA)
+    add_labelled(folder, 3, wrong=0)
+    start = (folder / "data/0001.bin").read_bytes()[:30]
+    write, sent, changes = QemuDevice.write, [], []
+
+    def faulty(device, data):
+        sent.append(data)
+        if changes and data == f"db {start.hex()}%".encode():
+            data = f"db {changes.pop().hex()}%".encode()
+        write(device, data if has_print else data.replace(b"db print", b"name"))
+
+    def run(purpose, *damage):
+        sent[:], changes[:] = [], damage
+        job = Job(load_benchmark(folder), Project.find(folder).target(BOARD), purpose=purpose)
+        with Farm() as farm:
+            gated = gate(farm, job, silent, Journal())
+        if gated.recording:
+            write_baseline(job.baseline_path, gated.recording.baseline, folder, {})
+        assert not changes
+        return gated.measured.measurement.outputs, sum(x == b"db load 490%" for x in sent)
+
+    monkeypatch.setattr(QemuDevice, "write", faulty)
+    flipped = bytes(byte ^ 0x80 for byte in start)
+    recorded, _ = run(Purpose.RECORD, flipped)
+    # Results that are the baseline's need no proof.
+    clean, loads = run(Purpose.JUDGE)
+    assert (clean, loads) == (recorded, 5 if has_print else 6)
+    assert sent.count(b"db print%") == (3 if has_print else 1)
+    assert run(Purpose.JUDGE, flipped) == (recorded, loads + (1 if has_print else 2))
 
 
 @pytest.mark.slow

@@ -1,5 +1,7 @@
 """Traces as CSV, and the command that writes one."""
 
+import math
+import random
 import sys
 import time
 
@@ -29,7 +31,7 @@ def rows(form="{s:.3f},{ma},{on}", without=()):
 
 
 def microjoules(text, marking=Marking.LEVEL, **keys):
-    trace = read_trace(text, marking, Reading(**{"volts": 2.0} | keys), "scope")
+    trace = read_trace(text, marking, Reading(**{"volts": 2.0, "max_amps": 1} | keys), "scope")
     return energy_of(trace, [1] * 5, [0.2] * 5).microjoules
 
 
@@ -52,7 +54,7 @@ SAVED = {
     ),
     "power": (
         "marker, power_mW, t_ms\n" + rows("{on}, {ma}, {ms}").replace("12.5", "25"),
-        {"volts": None},
+        {"volts": 9},
     ),
     "units twice": (HEADING + "s,mA,-\n" + rows(), {}),
     "cut off": (HEADING + rows() + "\n,,\n1.55", {}),
@@ -100,6 +102,34 @@ def test_a_doubtful_trace_names_its_cause(message):
         microjoules(text, **keys)
 
 
+def noisy(form, top=math.inf, digits=3):
+    """Give five windows at about 12.5 mA from a supply that wavers, clipped at `top` mA."""
+    rng, lines = random.Random(0), []
+    for at in range(1550):
+        on, volts = int(at % 300 >= 100), round(rng.gauss(2, 0.002), 4)
+        ma = round(min(rng.gauss(12.5 if on else 1.5, 0.5), top), digits)
+        lines.append(form.format(ms=at, ma=ma, v=volts, mw=ma * volts, steady=2 * ma, on=on))
+    return "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("heading", "form"),
+    [
+        ("t ms,i mA,u,marker", "{ms},{ma},{v},{on}"),
+        ("t ms,i mA,p mW,marker", "{ms},{ma},{mw},{on}"),
+        ("t ms,p mW,marker", "{ms},{steady},{on}"),
+    ],
+)
+def test_a_flat_top_shows_clipping_where_the_range_is_not_given(heading, form):
+    unknown = {"max_amps": math.inf, "volts": None}
+    for digits in (3, 1, 0):
+        text = f"{heading}\n{noisy(form, digits=digits)}"
+        assert microjoules(text, **unknown) == pytest.approx(5000, rel=0.01)
+    for top in (10, 12.5, 13.5):
+        with pytest.raises(InputError, match="sit flat at their maximum"):
+            microjoules(f"{heading}\n{noisy(form, top)}", **unknown)
+
+
 @settings(max_examples=50, derandomize=True, deadline=None)
 @given(
     st.sampled_from(["", HEADING, HEADING + "0,1,0\n"]), st.text('01.,;"-e\n\r\0 inf', max_size=30)
@@ -129,6 +159,7 @@ def record(root, *arguments, **keys):
     (root / "saved.csv").write_text(HEADING + rows())
     command = [sys.executable, "-Sc", RECORDER, *arguments]
     table = {"kind": "command", "command": command, "volts": 2, "ready": "sampling", **keys}
+    table["max_amps"] = 1
     meter = driver_of(meter_settings(table), Bench("board", BoardPower(), root))
     with meter.capture(meter.marking) as trace:
         time.sleep(0.01)

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 from hil.devices.meters.instrument import Bench, MeterError
 from hil.devices.meters.lpm01a import read_stream
 from hil.devices.meters.meter import Marking
+from hil.devices.meters.ppk2 import overdue_samples
 from hil.devices.meters.table import METERS, driver_of, meter_settings
 from hil.devices.meters.virtual.sampler import ACTIVE_AMPS, IDLE_AMPS, Faults
 from hil.energy.trace import energy_of
@@ -76,6 +78,7 @@ def test_a_known_load_gives_its_energy_at_the_inventorys_voltage_alone(kind, key
     ("kind", "faults", "message"),
     [
         ("ppk2", {"drop": 7}, "dropped 7 samples"),
+        ("ppk2", {"drop": 64}, "dropped 6[3-5] samples"),
         ("ppk2", {"drop": 64 * 20}, "by the device's timer"),
         ("lpm01a", {"drop": 7}, "dropped 7 samples"),
         ("ppk2", {"load": 200}, "clipped"),
@@ -90,6 +93,16 @@ def test_a_known_load_gives_its_energy_at_the_inventorys_voltage_alone(kind, key
 def test_a_fault_is_a_farm_error_and_no_figure(kind, faults, message):
     with bench(kind, Faults(**faults)) as (driver, _, pin), pytest.raises(FarmError, match=message):
         measure(driver, pin)
+
+
+@pytest.mark.parametrize("lost", [0, 64, 128])
+def test_a_ppk2s_loss_in_every_window_shows_by_this_computers_clock(lost):
+    """Blocks of 128 samples come a little late, from a slow kit. Every 100th lacks some."""
+    rng, arrivals, received = random.Random(0), [], 0
+    for block in range(1, 4400):
+        received += 4 * (128 - lost * (block % 100 == 0))
+        arrivals.append((1.0005 * block * 128 / 100_000 + rng.uniform(0.001, 0.03), received))
+    assert overdue_samples(arrivals) == pytest.approx(43 * lost + 280 * bool(lost), rel=0.05)
 
 
 @BOTH

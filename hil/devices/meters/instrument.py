@@ -97,6 +97,8 @@ class Recording:
 
     def __init__(self, title: str, read: Callable[[], bytes]) -> None:
         self.data = bytearray()
+        self.arrivals: list[tuple[float, int]] = []
+        """The time of each read by this computer's clock, and how many bytes had come by then."""
         self._title, self._read = title, read
         self._stop = threading.Event()
         self._failure: Exception | None = None
@@ -104,7 +106,9 @@ class Recording:
     def _run(self) -> None:
         try:
             while not self._stop.is_set():
-                self.data += self._read()
+                if chunk := self._read():
+                    self.data += chunk
+                    self.arrivals.append((time.monotonic(), len(self.data)))
         except Exception as error:
             self._failure = error
 

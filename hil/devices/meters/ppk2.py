@@ -29,7 +29,7 @@ from hil.devices.meters.instrument import (
     version_of,
 )
 from hil.devices.meters.meter import Marking
-from hil.energy.trace import Trace
+from hil.energy.trace import CLOCK_DRIFT, Trace
 from hil.errors import FarmError
 from hil.targets.meter import SerialMeterSettings, Volts
 
@@ -44,6 +44,9 @@ _RATED_AMPS = {"source": 0.6, "ampere": 1.0}
 _ADC_BITS, _RANGE_BITS, _LOGIC_SHIFT = 14, 3, 24
 _FULL_SCALE, _TOP_RANGE = (1 << _ADC_BITS) - 1, 4
 _CHUNK = 1 << 16
+_SAMPLE_BYTES = 4
+_DELIVERY_SECONDS = 0.005
+"""How much longer the promptest read may have taken at the end of a stream than at its start."""
 _SWITCH_OFF = (b"\x07", b"\x0c\x00")
 """The commands that stop the sampling and open the output's switch."""
 
@@ -60,6 +63,19 @@ class Ppk2Settings(SerialMeterSettings):
     @property
     def supply(self) -> float | None:
         return self.volts if self.mode == "source" else None
+
+
+def overdue_samples(arrivals: Sequence[tuple[float, int]]) -> int:
+    """Return how many samples a stream lacks by this computer's clock, if that is beyond doubt.
+
+    The kit numbers its samples with six bits, so their numbers hide the loss of a multiple of 64.
+    """
+    times, sizes = np.array(arrivals).T
+    delays = times - sizes / _SAMPLE_BYTES / RATE
+    first = delays[times <= times[0] + TAIL_SECONDS].min()
+    last = delays[times >= times[-1] - TAIL_SECONDS].min()
+    allowed = _DELIVERY_SECONDS + CLOCK_DRIFT * (times[-1] - times[0])
+    return round(RATE * (last - first)) if last - first > allowed else 0
 
 
 class Ppk2:
@@ -148,7 +164,7 @@ class Ppk2:
             try:
                 with recording.running():
                     recording.wait_for(len, "any sample")
-                    yield lambda: self._trace(recording.data, calibration, marking)
+                    yield lambda: self._trace(recording, calibration, marking)
                     time.sleep(TAIL_SECONDS)
             finally:
                 kit.stop_measuring()
@@ -156,17 +172,20 @@ class Ppk2:
                 while time.monotonic() < deadline and (rest := kit.transport.read(_CHUNK, 0.2)):
                     recording.data += rest
 
-    def _trace(self, stream: bytearray, calibration: "Calibration", marking: Marking) -> Trace:
+    def _trace(self, recording: Recording, calibration: "Calibration", marking: Marking) -> Trace:
         from ppk2lab.protocol.samples import SampleBlock, SampleStreamParser
 
-        parser, volts = SampleStreamParser(), self._settings.volts
-        whole, dropped = bytearray(), int(len(stream) % 4 != 0)
+        parser, volts, stream = SampleStreamParser(), self._settings.volts, recording.data
+        whole, dropped = bytearray(), int(len(stream) % _SAMPLE_BYTES != 0)
         for at in range(0, len(stream), _CHUNK):
             for event in parser.feed(bytes(stream[at : at + _CHUNK])):
                 if isinstance(event, SampleBlock):
                     whole += event.to_bytes()
                 else:
                     dropped += event.missing or 1
+        # A virtual kit keeps its twin's time.
+        if not (dropped or self._bench.virtual_port):
+            dropped = overdue_samples(recording.arrivals)
         words = np.frombuffer(whole, "<u4")
         codes = words & ((1 << _ADC_BITS + _RANGE_BITS) - 1)
 
@@ -195,5 +214,6 @@ class Ppk2:
             meter=TITLE,
             is_synthetic=bool(self._bench.virtual_port),
             dropped=dropped,
+            may_hide_losses=True,
             ceiling=min(rated, watts_of(_TOP_RANGE << _ADC_BITS | _FULL_SCALE)),
         )

@@ -8,6 +8,7 @@ import math
 import re
 import tempfile
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,8 @@ _TITLE_LINES = 100
 _MOST_VOLTS = 60
 _BLOCK_CHARACTERS = 1 << 20
 _LONGEST_LINE = 1 << 16
+_FLAT_SHARE, _FLAT_SAMPLES = 0.005, 10
+"""How many of the windows' samples it takes to make a flat top."""
 
 
 @dataclass(frozen=True)
@@ -104,10 +107,14 @@ def _heading(stream: IO[str], marker: str | None) -> tuple[int, str, int, dict[s
     raise InputError("no line has headings such as: time (s), current (mA), marker.")
 
 
+def _unit(kind: str, unit: str) -> re.Match[str] | None:
+    return re.fullmatch(rf"({'|'.join(_PREFIXES)})(?:{_BASES[kind]})", unit)
+
+
 def _scale(kind: str, column: _Column, default: str | None) -> float:
     if not (unit := column.unit or _words(default or "")):
         raise InputError(f"{column.heading!r} has no unit. Add one, or give the meter a `unit`.")
-    if not (match := re.fullmatch(rf"({'|'.join(_PREFIXES)})(?:{_BASES[kind]})", unit)):
+    if not (match := _unit(kind, unit)):
         raise InputError(f"{column.heading!r}: {unit!r} is not a unit of {kind}.")
     return _PREFIXES[match[1]]
 
@@ -248,6 +255,25 @@ def _watts(
         yield watts
 
 
+def _check_top(samples: FileSamples, edges: Sequence[int]) -> None:
+    """Raise InputError if the windows' samples pile up at their highest value, as clipped ones do.
+
+    Noise makes the highest value of any other trace rarer than the one below it.
+    """
+    counts: Counter[float] = Counter()
+    spans = [range(*pair) for pair in zip(edges[::2], edges[1::2], strict=False)]
+    for piece in (piece for span in spans for piece in pieces(samples, span)):
+        values, times = np.unique(piece[np.isfinite(piece)], return_counts=True)
+        counts.update(dict(zip(values[-2:].tolist(), times[-2:].tolist(), strict=True)))
+    top, below, *_ = [*(counts[value] for value in sorted(counts, reverse=True)), 0, 0]
+    total = sum(map(len, spans))
+    if top > below and top >= max(_FLAT_SAMPLES, _FLAT_SHARE * total):
+        raise InputError(
+            f"{top / total:.1%} of the windows' samples sit flat at their maximum, so the range "
+            "seems clipped. Use a wider one, or say where it ends with `max_amps` and `volts`."
+        )
+
+
 def _mapped(parts: Iterator[Numbers]) -> Numbers:
     """Join pieces into an array that lies in a file, so that the system can page it out."""
     with tempfile.TemporaryFile() as file:
@@ -281,7 +307,7 @@ def _read_columns(
     if "current" in columns and "power" in columns:
         if not columns["power"].unit:
             del columns["power"]
-        elif reading.max_amps == math.inf:
+        elif reading.max_amps == math.inf and not _unit("current", columns["current"].unit):
             del columns["current"]
     spools = {
         kind: _Spool(column.heading, held.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
@@ -323,10 +349,13 @@ def _trace(
     # The marker may be 0 and 1, or the pin's voltage.
     threshold = max(0.4, *(np.nan_to_num(level).max() / 2 for level in pieces(levels)))
     is_high = np.concatenate([level > threshold for level in pieces(levels)])
+    edges = edge_indices(is_high, marking)
+    if ceiling == math.inf:
+        _check_top(columns["current" if "current" in columns else "power"], edges.tolist())
     return Trace(
         rate=rate,
         watts=watts,
-        edges=(edge_indices(is_high, marking) / rate).tolist(),
+        edges=(edges / rate).tolist(),
         volts=supply,
         meter=meter,
         dropped=dropped,

@@ -216,7 +216,8 @@ class Dut:
     def __init__(self, device: Device, firmware: Firmware, timeout: float, log: bytearray) -> None:
         self.device, self.log, self.timeout = device, log, timeout
         self._firmware, self._console = firmware, Console(device, firmware, log)
-        self._can_print = False
+        self.can_read_back = False
+        """Whether `check_link` has found that the firmware shows its buffer."""
         self._repeats_results: bool | None = None
         self.name = self.model = ""
         self.notes: list[str] = []
@@ -253,12 +254,12 @@ class Dut:
         pattern = _PATTERN[:size]
 
         def once() -> bool:
-            self._load(pattern)
+            self._load(pattern, read_back=False)
             return bool(self._buffer(len(pattern), pattern))
 
-        self._can_print = self._console.retried(once)
-        if not self._can_print:
-            self.notes.append("the firmware has no `db print`, so no input was read back")
+        self.can_read_back = self._console.retried(once)
+        if not self.can_read_back:
+            self.notes.append("the firmware has no `db print`, so inputs were proved by repeating")
 
     def load(self, content: bytes) -> None:
         self._console.retried(lambda: self._load(content))
@@ -273,11 +274,11 @@ class Dut:
     def try_inference(self) -> Inferred:
         return self._console.retried(lambda: self._infer(1, 1))
 
-    def results_of(self, content: bytes, count: int) -> list[str]:
+    def results_of(self, content: bytes, count: int, *, read_back: bool = True) -> list[str]:
         """Run one input. Its `count` results are asked for twice, which shows a damaged digit."""
 
         def once() -> list[str]:
-            self._load(content)
+            self._load(content, read_back=read_back)
             found = self._results(self._infer(1, 0).reply)
             if len(found) != count:
                 raise SlipError(
@@ -300,12 +301,11 @@ class Dut:
         """Return what the firmware shows of its buffer, which must be what was `sent`."""
         seconds = REPLY_WAIT + size / _PRINTED_A_SECOND
         found = replies.buffer_in(self._console.reply_to("db print", seconds))
-        if sent is not None and (found or self._can_print) and found != list(sent):
+        if sent is not None and (found or self.can_read_back) and found != list(sent):
             raise SlipError("`db print` shows other bytes than were sent")
         return found
 
-    def _load(self, content: bytes) -> None:
-        """Send an input. Once the link has slipped, every input is read back."""
+    def _load(self, content: bytes, *, read_back: bool = True) -> None:
         size, step = len(content), self._console.chunk_bytes
         _, expects, announced = self._console.ask(f"db load {size}").partition("Expecting")
         if expects and str(size) not in announced.split():
@@ -314,7 +314,7 @@ class Dut:
             reply = self._console.ask(f"db {content[at : at + step].hex()}")
             if ("m-load-done" in reply) != (at + step >= size):
                 raise SlipError(f"the firmware has not counted the {size:,} bytes sent")
-        if self.retries and self._can_print:
+        if read_back and self.can_read_back:
             self._buffer(size, content)
 
     def _infer(self, count: int, warmup: int) -> Inferred:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import numpy as np
-
 from hil.config.job import Job, Purpose
 from hil.config.mlperf import task_called
 from hil.data.scores import Scorer
@@ -13,12 +11,12 @@ from hil.devices.device import Device
 from hil.devices.protocols.harness import DEFAULT_TIMEOUT
 from hil.devices.protocols.mlperf import Dut
 from hil.energy.trace import WINDOWS, check_steady
-from hil.errors import FarmError, SubjectError
-from hil.gate.limits import EXACT, Tolerance
+from hil.errors import FarmError
 from hil.images.image import Firmware, Image
 from hil.logs.mlperf_replies import printed_step
 from hil.measure.dialects import Ask, Measured, Raw, origin_of, static_memory
 from hil.measure.dialects.harness.energy import least_seconds
+from hil.measure.dialects.mlperf.samples import SampleRunner
 from hil.measure.dialects.mlperf.task import TaskData, model_of, printed_reference
 from hil.measure.dialects.mlperf.windows import Rule, Windows, by_meter, by_stamps
 from hil.measure.samples import Examination
@@ -133,28 +131,18 @@ class PreparedMlperf:
 
     def run_samples(self, dut: Dut) -> Driven:
         """Run every sample, and then the first input again."""
-        data, count = self.data, self.data.model.outputs[0].size
+        data, runner = self.data, SampleRunner(self.job, self.data, dut)
         samples, outputs, steps, first = data.dataset.samples, [], [], list[str]()
         for done, sample in enumerate(samples):
             self.progress("samples", done, len(samples))
-            results = [dut.results_of(window, count) for window in data.cut(sample.read())]
+            results = runner.run(sample)
             outputs.append((data.output(results),))
             steps.append(printed_step(results[0]))
             first = first or results[0]
-        self._check_repeat(first, dut.results_of(data.cut(samples[0].read())[0], count))
+        runner.check_repeats(samples[0], first)
         if len(set(outputs)) == 1 and len({x.read() for x in samples}) >= _ENOUGH_SAMPLES:
             dut.notes.append("every sample gave the same results, so the input may be ignored")
         return replace(_driven(dut), outputs=outputs, printed_step=min(steps))
-
-    def _check_repeat(self, first: Sequence[str], again: Sequence[str]) -> None:
-        limit: Tolerance = self.job.tuning.tolerance.outputs_of("", True) or EXACT
-        sides = np.array(first, float), np.array(again, float)
-        if not np.allclose(*sides, limit.relative, limit.absolute, equal_nan=True):
-            raise SubjectError(
-                f"the firmware gives other results for {self.data.dataset.samples[0].name} when "
-                f"it gets it again: [{', '.join(first)}], and then [{', '.join(again)}]. Clear its "
-                "state in th_load_tensor, or allow for that with `outputs` under [tolerance]."
-            )
 
     def analyse(self, raw: Driven) -> Measured:
         firmware, model = self.firmware, self.data.model
