@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     discover.add_argument(
         "--board",
         metavar="NAME",
-        help="Say which board the new devices are, where their USB ids cannot tell.",
+        help="Say which board the new devices are, so that their chips are not asked.",
     )
     status = add("status", help="Show who holds each device, its health and its meter.")
     status.add_argument("--json", action="store_true", help="Print the devices as a JSON list.")

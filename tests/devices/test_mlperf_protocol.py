@@ -95,6 +95,14 @@ def test_a_changed_digit_of_an_input_is_found(start, clean):
     assert (dut.results_of(INPUT, 12), dut.retries) == (clean[0], 1)
 
 
+def test_results_that_cannot_be_read_again_show_no_damage(start):
+    for fault, shows in ({}, True), ({"sent": replacing(rb"^results", b"name")}, False):
+        dut = start(**fault)
+        dut.check_link(8)
+        dut.results_of(INPUT, 12)
+        assert dut.shows_damage is shows
+
+
 def test_a_link_that_changes_inputs_is_refused(start, monkeypatch):
     monkeypatch.setattr(mlperf, "ATTEMPTS", 2)
     dut = start(heard=replacing(rb"m-buffer-0d", b"m-buffer-0c"))

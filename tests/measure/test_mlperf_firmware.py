@@ -82,7 +82,8 @@ def test_a_slower_firmware_turns_the_gate_red(project, keyword):
 
 
 @pytest.mark.parametrize(
-    ("has_print", "reference"), [(True, ""), (True, REFERENCE), (False, "")], ids=str
+    ("has_print", "reference"),
+    [(True, ""), (False, ""), pytest.param(True, REFERENCE, marks=pytest.mark.slow)],
 )
 def test_digits_that_change_on_their_way_change_no_result(
     project, monkeypatch, has_print, reference

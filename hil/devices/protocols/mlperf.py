@@ -216,8 +216,7 @@ class Dut:
     def __init__(self, device: Device, firmware: Firmware, timeout: float, log: bytearray) -> None:
         self.device, self.log, self.timeout = device, log, timeout
         self._firmware, self._console = firmware, Console(device, firmware, log)
-        self.can_read_back = False
-        """Whether `check_link` has found that the firmware shows its buffer."""
+        self._can_print = False
         self._repeats_results: bool | None = None
         self.name = self.model = ""
         self.notes: list[str] = []
@@ -226,6 +225,11 @@ class Dut:
     @property
     def retries(self) -> int:
         return self._console.retries
+
+    @property
+    def shows_damage(self) -> bool:
+        """Say whether both an input and its results can be read again, once one has been run."""
+        return self._can_print and bool(self._repeats_results)
 
     def start(self, baud: int) -> None:
         """Write the image, see it start, and ask what it is."""
@@ -257,9 +261,9 @@ class Dut:
             self._load(pattern, read_back=False)
             return bool(self._buffer(len(pattern), pattern))
 
-        self.can_read_back = self._console.retried(once)
-        if not self.can_read_back:
-            self.notes.append("the firmware has no `db print`, so inputs were proved by repeating")
+        self._can_print = self._console.retried(once)
+        if not self._can_print:
+            self.notes.append("the firmware has no `db print`, so inputs were run twice")
 
     def load(self, content: bytes) -> None:
         self._console.retried(lambda: self._load(content))
@@ -290,7 +294,7 @@ class Dut:
                 again = [replies.results_in(self._console.reply_to("results")) for _ in range(2)]
                 self._repeats_results = bool(again[0]) and again[0] == again[1]
                 if not self._repeats_results:
-                    self.notes.append("`results` does not repeat them, so each was read only once")
+                    self.notes.append("`results` does not repeat them, so inputs were run twice")
             if self._repeats_results and replies.results_in(self._console.ask("results")) != found:
                 raise SlipError("`results` gives other numbers than `infer` gave")
             return found
@@ -301,7 +305,7 @@ class Dut:
         """Return what the firmware shows of its buffer, which must be what was `sent`."""
         seconds = REPLY_WAIT + size / _PRINTED_A_SECOND
         found = replies.buffer_in(self._console.reply_to("db print", seconds))
-        if sent is not None and (found or self.can_read_back) and found != list(sent):
+        if sent is not None and (found or self._can_print) and found != list(sent):
             raise SlipError("`db print` shows other bytes than were sent")
         return found
 
@@ -314,7 +318,7 @@ class Dut:
             reply = self._console.ask(f"db {content[at : at + step].hex()}")
             if ("m-load-done" in reply) != (at + step >= size):
                 raise SlipError(f"the firmware has not counted the {size:,} bytes sent")
-        if read_back and self.can_read_back:
+        if read_back and self._can_print:
             self._buffer(size, content)
 
     def _infer(self, count: int, warmup: int) -> Inferred:

@@ -62,9 +62,9 @@ class SampleRunner:
         return Held.parse(self._held[key]).digest == now.digest
 
     def _proved(self, sample: Sample, content: bytes) -> Results:
-        """Run an input that is read back, or else run it until two runs agree."""
+        """Run an input once if the firmware can show damage, or else until two runs agree."""
         seen = [self._dut.results_of(content, self._count)]
-        if self._dut.can_read_back:
+        if self._dut.shows_damage:
             return seen[0]
         while len(seen) < ATTEMPTS:
             again = self._dut.results_of(content, self._count)
