@@ -70,7 +70,7 @@ class Frames:
     may_lack_digits: bool = False
     """Whether the log begins with a figure, and has no other like it to show that it is whole."""
     open_ends: Ends | None = None
-    """The ends of a lone sum of layers at which the log stops too. None if no sum is in doubt."""
+    """The ends at which the log stops with layers that may be no whole inference, if any may."""
     with_decimals: frozenset[tuple[str, str]] = frozenset()
     """The kind and name of each figure that was printed like 2.0, and so is not coarse."""
     energy: Energy | None = None

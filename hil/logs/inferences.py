@@ -5,7 +5,7 @@ lines are only hints: they may part two inferences, or be another task's in the 
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,8 @@ _MAX_LAYERS = 4096
 _ALIKE = 0.1
 """The share by which the times of the same layers may differ between inferences."""
 _CHANCE = 0.02
+_MOST_BLOCKS = 16
+"""The most blocks of the same layers and times that a small model is taken to have in a row."""
 _LAST = ("SOFTMAX", "LOG_SOFTMAX", "ARG_MAX", "TFLite_Detection_PostProcess")
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE", "RESHAPE")
 
@@ -54,6 +56,8 @@ class Inferences:
     starts: np.ndarray
     ends: np.ndarray
     notes: tuple[str, ...] = ()
+    may_be_blocks: bool = False
+    """Whether they could as well be the equal blocks of one inference, which is cut short."""
 
 
 def _phase(layers: Layers, period: int) -> tuple[int, bool] | None:
@@ -112,7 +116,12 @@ def _by_repetition(layers: Layers) -> Inferences | None:
         f"no line parts the inferences, so each is taken to be the {counted(period, 'layer')} "
         "after which the log repeats itself"
     )
-    return Inferences(starts, starts + period, () if is_parted else (guess,))
+    if is_parted:
+        return Inferences(starts, starts + period)
+    # Each block of a transformer has a SOFTMAX too.
+    has_an_end = layers[:period].are(_LAST).any() and not layers.are(("BATCH_MATMUL",)).any()
+    may_be_blocks = len(starts) <= _MOST_BLOCKS and not has_an_end
+    return Inferences(starts, starts + period, (guess,), may_be_blocks)
 
 
 def _split(layers: Layers, before: np.ndarray) -> tuple[Inferences, list[bytes]]:
@@ -146,7 +155,7 @@ def _found(layers: Layers, may_be_clipped: bool) -> Inferences:
     first = layers.names[layers.codes[0]]
     is_clipped = any(name != first and name.endswith(first) for name in layers.names)
     if not repeated and may_be_clipped and is_clipped and (rest := _by_repetition(layers[1:])):
-        repeated = Inferences(rest.starts + 1, rest.ends + 1, rest.notes)
+        repeated = replace(rest, starts=rest.starts + 1, ends=rest.ends + 1)
     if repeated and len(repeated.starts) > 1:
         return repeated
     follows_last = np.r_[False, layers.are(_LAST)[:-1]]
@@ -171,4 +180,4 @@ def find_inferences(layers: Layers, may_be_clipped: bool) -> Inferences:
         for where, count in lost.items()
         if count
     ]
-    return Inferences(found.starts, found.ends, (*found.notes, *notes))
+    return replace(found, notes=(*found.notes, *notes))

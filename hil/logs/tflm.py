@@ -195,7 +195,7 @@ def _parsed(parts: list[str], has_totals_elsewhere: bool) -> Frames:
     frames = Frames(table, Frames.of().outputs, failure, notes=(*found.notes, *notes))
     # Layers are left out only where the sequence has been seen to repeat.
     repeats = lengths.sum() < len(layers) or len(set(lengths)) < len(lengths)
-    if has_totals_elsewhere or repeats:
+    if has_totals_elsewhere or (repeats and not found.may_be_blocks):
         return frames
     return replace(frames, open_ends=_open_ends(parts, lines[is_op]))
 

@@ -220,6 +220,7 @@ TABLE = ['"Event","Tag","Ticks"', *(f"{at},{op},{n}" for at, (op, n) in enumerat
     ("lines", "pattern", "latency"),
     [
         (["start", *events(), "done"], None, TOTAL),
+        (["start", *events([*OPS[:2] * 2, ("MEAN", 5)]), "done"], None, 398_405),
         ([*TABLE, "done"], None, TOTAL),
         (["start", "15120 us", "15120 us"], r"(?P<latency>\d+) us", 15120),
         (["start", "12.75 ms", "12.75 ms"], r"(?P<latency>\d+) ms", 12750),
@@ -237,9 +238,11 @@ def test_no_cut_of_a_log_becomes_a_wrong_baseline(record, lines, pattern, latenc
 
 
 def test_a_lone_inference_is_refused_or_said_to_be_in_doubt(record, parse, gate, tmp_path):
-    assert "no line before it, so layers may be missing" in record(log(events()))[1]
+    assert "no line comes before the layers" in record(log(events()))[1]
     assert "not judged: whether the model has only 3" in record(log(["go", *events(), "done"]))[1]
     assert "whether" not in record(log(["go", *events()] * 2))[1]
+    assert record(log(events(OPS[:2]) * 17))[0] == 199_200
+    assert record(log(events() * 2))[0] == TOTAL
     # The baseline's layers show that it is whole.
     one, baseline = "\n".join(events()), ["--baseline", str(tmp_path / "base.json")]
     assert parse(one, more=baseline)[0] == parse(one, more=[*baseline, "--update-baseline"])[0] == 0

@@ -57,13 +57,14 @@ def check_steady(job: Job, timing: Timing) -> None:
 
 
 def _check_closed(job: Job, open_ends: Ends, layers: str) -> None:
-    """Raise FarmError if the log stops where its only inference does, and the time matters."""
+    """Raise FarmError if the log stops where its layers do, and the time matters."""
     has_budget = any(getattr(job.limits.budgets, key) for key in LatencyBudgets.model_fields)
     if open_ends and (has_budget or job.purpose is not Purpose.MEASURE):
         side = "before" if Ends.FIRST in open_ends else "after"
         raise FarmError(
-            f"the log has one inference of {layers}, with no total and no line {side} it, so "
-            f"layers may be missing. Capture several, or if it is whole, put a line {side} it."
+            f"the log's inference of {layers} has no total, and no line comes {side} the layers, "
+            f"so some may be missing. Capture several inferences with a line between them, or if "
+            f"the log is whole, put a line {side} the layers."
         )
 
 
@@ -88,6 +89,6 @@ def checked_for_cuts(
     layers = counted(len(ops), "layer")
     _check_closed(job, frames.open_ends, layers)
     reading = figures.printing.reading or LogReading()
-    doubt = {f"whether the model has only {layers}": "the log has one inference, with no total"}
+    doubt = {f"whether the model has only {layers}": "the log shows no total to check that by"}
     reading = reading.changed(unjudged=reading.unjudged | doubt)
     return figures._replace(printing=figures.printing.changed(reading=reading))
