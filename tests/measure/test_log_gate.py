@@ -238,7 +238,7 @@ def test_no_cut_of_a_log_becomes_a_wrong_baseline(record, lines, pattern, latenc
 
 
 def test_a_lone_inference_is_refused_or_said_to_be_in_doubt(record, parse, gate, tmp_path):
-    assert "no line comes before the layers" in record(log(events()))[1]
+    assert "no whole line comes before the layers" in record(log(events()))[1]
     assert "not judged: whether the model has only 3" in record(log(["go", *events(), "done"]))[1]
     assert "whether" not in record(log(["go", *events()] * 2))[1]
     assert record(log(events(OPS[:2]) * 17))[0] == 199_200

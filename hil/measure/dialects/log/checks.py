@@ -62,9 +62,9 @@ def _check_closed(job: Job, open_ends: Ends, layers: str) -> None:
     if open_ends and (has_budget or job.purpose is not Purpose.MEASURE):
         side = "before" if Ends.FIRST in open_ends else "after"
         raise FarmError(
-            f"the log's inference of {layers} has no total, and no line comes {side} the layers, "
-            f"so some may be missing. Capture several inferences with a line between them, or if "
-            f"the log is whole, put a line {side} the layers."
+            f"the log's inference of {layers} has no total, and no whole line comes {side} the "
+            "layers, so some may be missing. Capture several inferences with a line between them, "
+            f"or if the log is complete, put a line with its line end {side} the layers."
         )
 
 
