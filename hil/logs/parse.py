@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from hil.errors import InputError
 from hil.logs.alarms import alarm_without_figures, alarms_among_figures, may_have_alarms
@@ -26,6 +25,9 @@ from hil.logs.records import sift
 from hil.logs.table import FORMATS, OPENINGS, TABLE, Log
 from hil.logs.tflm import sift_timings
 from hil.text import suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 NOTHING = Finding(
     "nothing recognised",

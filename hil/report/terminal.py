@@ -233,7 +233,7 @@ def frame_table(frame: "pd.DataFrame") -> str:
     """Lay out a log's figures. There may be a million, which is too many for Rich."""
     if frame.empty:
         return table(list(frame.columns[:5]), [])
-    values = frame["value"].map("{:,.12g}".format, na_action="ignore").fillna(DASH)
+    values = frame["value"].map("{:,.12g}".format).where(frame["value"].notna(), DASH)
     cells = frame.iloc[:, :5].assign(value=values).astype(str).map(printable)
     left = {key: f"{{:<{cells[key].str.len().max()}}}".format for key in ("kind", "name", "unit")}
     return cells.to_string(index=False, formatters=cast(Any, left), justify="left")

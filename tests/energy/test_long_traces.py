@@ -47,9 +47,7 @@ def small_pieces(monkeypatch):
 
 
 def read(source):
-    return trace_file.read_trace(
-        source, Marking.LEVEL, trace_file.Reading(volts=2, max_amps=1), "scope"
-    )
+    return trace_file.read_trace(source, Marking.LEVEL, trace_file.Reading(volts=2), "scope")
 
 
 def table(count):

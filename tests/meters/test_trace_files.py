@@ -31,7 +31,7 @@ def rows(form="{s:.3f},{ma},{on}", without=()):
 
 
 def microjoules(text, marking=Marking.LEVEL, **keys):
-    trace = read_trace(text, marking, Reading(**{"volts": 2.0, "max_amps": 1} | keys), "scope")
+    trace = read_trace(text, marking, Reading(**{"volts": 2.0} | keys), "scope")
     return energy_of(trace, [1] * 5, [0.2] * 5).microjoules
 
 
@@ -54,7 +54,7 @@ SAVED = {
     ),
     "power": (
         "marker, power_mW, t_ms\n" + rows("{on}, {ma}, {ms}").replace("12.5", "25"),
-        {"volts": 9},
+        {"volts": None},
     ),
     "units twice": (HEADING + "s,mA,-\n" + rows(), {}),
     "cut off": (HEADING + rows() + "\n,,\n1.55", {}),
@@ -159,7 +159,6 @@ def record(root, *arguments, **keys):
     (root / "saved.csv").write_text(HEADING + rows())
     command = [sys.executable, "-Sc", RECORDER, *arguments]
     table = {"kind": "command", "command": command, "volts": 2, "ready": "sampling", **keys}
-    table["max_amps"] = 1
     meter = driver_of(meter_settings(table), Bench("board", BoardPower(), root))
     with meter.capture(meter.marking) as trace:
         time.sleep(0.01)

@@ -44,6 +44,8 @@ _BLOCK_CHARACTERS = 1 << 20
 _LONGEST_LINE = 1 << 16
 _FLAT_SHARE, _FLAT_SAMPLES = 0.005, 10
 """How many of the windows' samples it takes to make a flat top."""
+_FEWEST_LEVELS = 16
+"""A trace with fewer different values is too coarse to show noise, and is flat wherever it is."""
 
 
 @dataclass(frozen=True)
@@ -255,6 +257,15 @@ def _watts(
         yield watts
 
 
+def _shows_noise(samples: FileSamples) -> bool:
+    levels: set[float] = set()
+    for piece in pieces(samples):
+        levels.update(np.unique(piece[np.isfinite(piece)])[:_FEWEST_LEVELS].tolist())
+        if len(levels) >= _FEWEST_LEVELS:
+            return True
+    return False
+
+
 def _check_top(samples: FileSamples, edges: Sequence[int]) -> None:
     """Raise InputError if the windows' samples pile up at their highest value, as clipped ones do.
 
@@ -267,7 +278,8 @@ def _check_top(samples: FileSamples, edges: Sequence[int]) -> None:
         counts.update(dict(zip(values[-2:].tolist(), times[-2:].tolist(), strict=True)))
     top, below, *_ = [*(counts[value] for value in sorted(counts, reverse=True)), 0, 0]
     total = sum(map(len, spans))
-    if top > below and top >= max(_FLAT_SAMPLES, _FLAT_SHARE * total):
+    is_flat = top > below and top >= max(_FLAT_SAMPLES, _FLAT_SHARE * total)
+    if is_flat and _shows_noise(samples):
         raise InputError(
             f"{top / total:.1%} of the windows' samples sit flat at their maximum, so the range "
             "seems clipped. Use a wider one, or say where it ends with `max_amps` and `volts`."
