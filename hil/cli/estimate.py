@@ -7,12 +7,14 @@ import sys
 from hil.cli import EXIT_FARM, EXIT_SUBJECT
 from hil.cli.arguments import data_settings, progress_line
 from hil.cli.options import Options, add_data
+from hil.config.benchmark import FILE_NAME, model_benchmark
 from hil.config.project import Project
 from hil.energy.figures import Battery
 from hil.errors import InputError
 from hil.estimate import Duty, survey
 from hil.system.files import write_atomically
 from hil.text import printable
+from hil.tools.guesses import doubts_about
 
 
 def _milliseconds(text: str) -> float:
@@ -103,6 +105,14 @@ def execute(arguments: argparse.Namespace) -> int:
             progress=progress,
         )
     choices, max_ms = found.choices, arguments.max_ms
+    scores = {choice.model: choice.quality for choice in choices if choice.quality}
+    for path in arguments.models:
+        is_model_file = path.is_file() and path.name.lower() != FILE_NAME
+        score = scores.get(str(path)) or scores.get(path.stem)
+        if data and is_model_file and score:
+            accuracy = score.value if score.name == "accuracy" else None
+            benchmark = model_benchmark(path, data, preprocess)
+            found.notes.extend(doubts_about(benchmark, accuracy, score.samples))
     if arguments.json:
         print(json.dumps(found.json_rows(max_ms), indent=2))
         for note in found.notes:

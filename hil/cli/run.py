@@ -24,6 +24,7 @@ from hil.store.baselines import write_baseline
 from hil.system.files import write_atomically
 from hil.system.progress import Progress, silent
 from hil.text import printable
+from hil.tools.guesses import doubts_about
 
 
 def gated(farm: Farm, job: Job, progress: Progress = silent) -> Gated:
@@ -103,4 +104,7 @@ def execute(arguments: argparse.Namespace) -> int:
                 text = outputs_csv(measurement, image.model)
                 write_atomically(arguments.outputs, text.encode(errors="replace"))
             status = conclude(job, outcome) or status
+    if arguments.path:
+        for doubt in doubts_about(benchmark, measurement.accuracy, len(measurement.samples)):
+            print(printable(doubt), file=sys.stderr)
     return status

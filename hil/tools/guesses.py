@@ -13,19 +13,21 @@ from typing import Any
 import numpy as np
 
 from hil.config.benchmark import Benchmark
-from hil.data.dataset import Dataset
+from hil.data.dataset import Dataset, load_dataset
 from hil.data.preprocess import Preprocessor
 from hil.data.scores import Scorer
 from hil.errors import InputError, SetUpError, SubjectError
 from hil.gate import statistics
 from hil.models.model import Model
+from hil.models.table import load_model
 from hil.references.table import Reference
 from hil.system.files import toml_lines
-from hil.text import as_clause, counted
+from hil.text import as_clause, counted, some_of
 
 Keys = dict[str, Any]
 
 _SAMPLES = 60
+_GOOD_ACCURACY = 0.9
 _SCALINGS: list[Keys] = [
     {"scale": 0.00392157},  # From 0 to 1
     {"mean": 127.5, "scale": 0.00784314},  # From -1 to 1
@@ -73,6 +75,33 @@ def checked_guesses(
         return check(benchmark, model, dataset.subset(_SAMPLES), reference)
     except (SetUpError, SubjectError) as error:
         return benchmark, [f"The samples are not scored: {as_clause(error)}."]
+
+
+def doubts_about(benchmark: Benchmark, accuracy: float | None, count: int) -> list[str]:
+    """Say what was guessed for the score of a model's file, unless that is a good accuracy."""
+    dataset = load_dataset(benchmark, load_model(benchmark.model_path), count)
+    data, doubts = benchmark.definition.data, []
+    if data is None or dataset.kind not in ("classes", "regression"):
+        return []
+    if accuracy is not None:
+        chance = max(Counter(sample.label for sample in dataset.samples).values()) / count
+        if not statistics.beats_chance(round(accuracy * count), count, chance):
+            doubts.append(f"is NO BETTER THAN CHANCE, which is {chance:.1%}")
+        elif accuracy >= _GOOD_ACCURACY:
+            return []
+    # The preprocessor chooses its settings when it reads a sample.
+    dataset.samples[0].read()
+    guessed = sorted([*dataset.guesses, *_guessed_keys(benchmark, dataset)])
+    if not data.classes and not all(map(str.isdecimal, dataset.classes)):
+        guessed.append(f"the order of the classes ({some_of(dataset.classes)})")
+    if guessed:
+        doubts.append(f"rests on unchecked guesses: {', '.join(guessed)}")
+    if not doubts:
+        return []
+    return [
+        f"{benchmark.name}: the score {', and '.join(doubts)}. `hil init` with the same model and "
+        "data tries other settings, and writes them down for you to edit."
+    ]
 
 
 def _check_classifier(

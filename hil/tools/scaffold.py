@@ -38,10 +38,9 @@ def board_settings(
     project: Project, name: str, runtime: str | None
 ) -> tuple[str, Target, list[str]]:
     """Return hil.toml for a project on this board, the target that it means, and advice."""
-    if (project.root / "hil.toml").exists():
-        return "", project.target(name, runtime), _edits_for(project, name, runtime)
-    text, advice = _HIL_TOML.format(board=name), []
-    if not runtime and project.board(name).espressif_chip:
+    own, advice = project.settings.boards.get(name), []
+    is_chosen = runtime or (own and own.runtime)
+    if not is_chosen and project.board(name).espressif_chip:
         try:
             idf = find_toolchain(project.target(name, "tflm")).name
         except SetUpError as error:
@@ -51,7 +50,11 @@ def board_settings(
             )
         else:
             runtime = "tflm"
-            advice.append(f"{idf} is here, so {name} is set up for TFLM with ESP-NN.")
+            advice.append(f"{idf} is here, so the runtime for {name} is tflm, with ESP-NN.")
+    if (project.root / "hil.toml").exists():
+        edits = _edits_for(project, name, runtime)
+        return "", project.target(name, runtime), advice + edits if edits else []
+    text = _HIL_TOML.format(board=name)
     text += f'\n[boards.{name}]\nruntime = "{runtime}"\n' if runtime else ""
     return text, project.target(name, runtime), advice
 

@@ -242,6 +242,13 @@ def test_the_arena_leaves_memory_only_to_functions_and_only_if_it_can(tmp_path, 
     assert run_port(tmp_path, pipeline=pipeline, models=1) == [str(arena), "0"]
 
 
+def test_init_names_tflm_to_a_project_whose_hil_toml_has_no_runtime(project, stand_in):
+    project.write("hil.toml", 'default_board = "esp32s3"')
+    told = project.hil("init", "--board=esp32s3").text
+    assert 'set runtime = "tflm" under [boards.esp32s3]' in told
+    assert "Next: pytest --runtime tflm" in told
+
+
 @pytest.mark.parametrize("has_idf", [True, False])
 def test_init_sets_an_esp32_up_for_tflm_when_idf_is_there(project, stand_in, has_idf):
     project.env |= {} if has_idf else {"PATH": "/usr/bin:/bin", "IDF_PATH": ""}
@@ -271,6 +278,12 @@ def test_init_sets_an_esp32_up_for_tflm_when_idf_is_there(project, stand_in, has
             "ld: region `dram0_0_seg' overflowed by 72 bytes",
             SubjectError,
             "needs 72 bytes more RAM",
+        ),
+        (
+            "FAILURE",
+            "  ERROR: Cannot establish a connection to the component registry.  Are you",
+            FarmError,
+            "Go online, or name checkouts .* as `component_root`",
         ),
         ("FAILURE", "main.c:3:1: error: oops", SubjectError, "does not build:\n  main.c:3:1"),
         (

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from hil import run_benchmark
+from hil.cli import main
 from hil.config.benchmark import model_benchmark
 from hil.config.data import Data, Preprocess
 from hil.data.dataset import load_dataset
@@ -102,3 +103,16 @@ def test_a_computer_without_the_reference_says_that_nothing_is_scored(tmp_path, 
     save_files(tmp_path / "data", examples(4))
     _, advice = checked(classifier().save(tmp_path / "m.tflite"), tmp_path / "data")
     assert advice.startswith("The samples are not scored: the tflite-micro wheel is not installed")
+
+
+@pytest.mark.parametrize("command", [("run", "--board=host"), ("estimate", "--board=mps2-an386")])
+def test_a_poor_score_names_the_guesses_that_it_rests_on(tmp_path, monkeypatch, capsys, command):
+    monkeypatch.chdir(tmp_path)
+    save_files(tmp_path / "data", examples(24))
+    classifier(order=(1, 0, 3, 2)).save(tmp_path / "m.tflite")
+    assert main([*command, "m.tflite", "--data=data"]) == 0
+    told = " ".join("".join(capsys.readouterr()).split())
+    assert "m: the score is NO BETTER THAN CHANCE, which is 25.0%, and rests on unchecked" in told
+    assert "the order of the classes (a, b, c, d). `hil init` with the same model" in told
+    assert main([*command, "m.tflite", "--data=data", "--classes=b,a,d,c"]) == 0
+    assert "hil init" not in "".join(capsys.readouterr())

@@ -20,6 +20,7 @@ from hil.targets.target import Runtime, Target
 
 TIMEOUT = 3600
 _GUIDE = "https://docs.espressif.com/projects/esp-idf/en/stable/{}/get-started/"
+_NO_REGISTRY = "Cannot establish a connection to the component registry"
 _PSRAM = ["CONFIG_SPIRAM=y", "CONFIG_SPIRAM_SPEED_80M=y"]
 _LOCKED_VERSION = re.compile(r"^  (\S+/\S+):\n(?:    .*\n)*?    version: '?([^'\s]+)", re.MULTILINE)
 
@@ -85,6 +86,12 @@ class IdfBuilder:
             if match := pattern.search(log):
                 excess = int(match[1], 0)
                 raise DoesNotFitError(f"does not fit: it needs {excess:,} bytes more {memory}.")
+        if _NO_REGISTRY in " ".join(log.split()):
+            raise SetUpError(
+                "ESP-IDF cannot reach its component registry. Go online, or name checkouts of "
+                "esp-tflite-micro and esp-nn as `component_root` and `esp_nn_root` under "
+                f"[runtimes.{target.runtime.name}] in hil.toml."
+            )
         raise build_failure(log)
 
     def results(
