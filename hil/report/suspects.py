@@ -20,6 +20,8 @@ class Suspects(NamedTuple):
     is_dirty: bool
 
     def opening(self, start: str, end: str) -> str:
+        if self.is_dirty and self.commits.start == self.commits.end:
+            return f"no commit after {end}, only changes that were not committed"
         text = f"{counted(self.commits.count, 'commit')} from {self.ends.format(start, end)}"
         return f"{text}, and changes that were not committed" if self.is_dirty else text
 

@@ -9,7 +9,8 @@ from hil.gate.review import review
 from hil.measurement import Estimate, Latency, SampleResult, StageResult
 from hil.report import overview
 from hil.report.markdown import Setting, summary
-from hil.store.commits import commits_since_change
+from hil.report.suspects import Suspects
+from hil.store.commits import Commits, commits_since_change
 from hil.store.history import History
 from hil.store.record import read_run
 from support.results import measured, result_of, store
@@ -124,3 +125,10 @@ def test_a_large_farm_fits_a_comment_and_says_what_is_left_out(summary_of):
     assert left["results"] + text.count("+100.00% from 1,000,000<br>") == 300
     assert left.keys() == {"items", "results", "benchmarks"}
     assert "```sh\nhil accept x\n```" in text
+
+
+def test_a_run_on_the_baselines_own_commit_blames_what_was_not_committed():
+    suspects = Suspects(
+        "{} to {}", Commits(start="abc", end="abc", count=0, subjects=()), is_dirty=True
+    )
+    assert suspects.opening("abc", "abc").startswith("no commit after abc, only changes that")

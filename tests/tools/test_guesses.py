@@ -105,7 +105,9 @@ def test_a_computer_without_the_reference_says_that_nothing_is_scored(tmp_path, 
     assert advice.startswith("The samples are not scored: the tflite-micro wheel is not installed")
 
 
-@pytest.mark.parametrize("command", [("run", "--board=host"), ("estimate", "--board=mps2-an386")])
+@pytest.mark.parametrize(
+    "command", [("run", "--board=host"), ("estimate", "--board=ethos-u55-128")]
+)
 def test_a_poor_score_names_the_guesses_that_it_rests_on(tmp_path, monkeypatch, capsys, command):
     monkeypatch.chdir(tmp_path)
     save_files(tmp_path / "data", examples(24))
