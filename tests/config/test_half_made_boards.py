@@ -60,8 +60,9 @@ def test_pytest_and_the_doctor_name_it_too(project, rest):
         ),
         ('extends = "nrf52840dk"\nlink = "probe"', "", 'hil_port_init. Set link = "serial"'),
         ('extends = "mps2-an386"', "void hil_port_init(void) {}", "defines hil_port_init twice"),
+        ('extends = "nrf52840dk"', "void hil_port_timer_start(void) {}", "set OWN_STOPWATCH = 1"),
     ],
-    ids=["a part", "two kinds", "two files"],
+    ids=["a part", "two kinds", "two files", "two stopwatches"],
 )
 def test_a_port_that_does_not_link_is_named(project, model, runtime, settings, code, cause):
     project.write("boards/half/board.toml", settings)
