@@ -116,6 +116,7 @@ def _image(model: Model, target: Target, part: Part, progress: Progress) -> Imag
     provenance |= fork.provenance(repositories, target.root)
     return Image(
         repositories=repositories,
+        libraries=part.libraries,
         build_id=order.build_id(inputs, reads),
         model=model,
         provenance=provenance | built.provenance | _users_files(order, inputs, reads),

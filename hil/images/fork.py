@@ -9,10 +9,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hil.errors import FarmError, SubjectError
+from hil.errors import FarmError, InputError, SubjectError
 from hil.images.failures import build_failure
 from hil.images.generated import TIMEOUT, Build, still_making
-from hil.images.image import Part
+from hil.images.image import Image, Part
 from hil.images.reads import fingerprint, is_file, rooted_flags, with_named
 from hil.images.toolchain import with_idf_py
 from hil.system import process
@@ -26,6 +26,7 @@ MAX_NAMED = 5
 MAX_EDITS = 200
 
 _REVISION = re.compile(r"\w[\w.+/-]*")
+_COMPILED = (".c", ".cc", ".cpp", ".S")
 
 
 def run_build_command(target: Target, progress: Progress) -> None:
@@ -142,3 +143,36 @@ def histories(
         parts = {"commit": commits, "file": files}
         told = (f"{counted(len(x), noun)}: {some_of(x, MAX_NAMED)}" for noun, x in parts.items())
         yield change, "; ".join(told)
+
+
+def check_is_rebuilt(image: Image, target: Target, before: Mapping[str, str]) -> None:
+    """Raise InputError if the library is the baseline's, and older than a source that has changed.
+
+    The files' times alone would not do, because a fresh clone gives every source a new one.
+    """
+    is_same = image.provenance.get("library") == before.get("library")
+    if target.runtime.build or not (image.libraries and is_same):
+        return
+    built = max(path.stat().st_mtime for path in image.libraries)
+    for key, folder in image.repositories.items():
+        old = before.get(key, "").removesuffix("-dirty")
+        names = _files(folder, old) if _REVISION.fullmatch(old) else []
+        newer = [
+            name
+            for name in names
+            if name.endswith(_COMPILED)
+            and is_file(folder / name)
+            and (folder / name).stat().st_mtime > built
+            and not _was_edited_alike(folder / name, f"{_name(folder, target.root)}/{name}", before)
+        ]
+        if newer:
+            raise InputError(
+                f"the library is still the baseline's, but its sources in {folder} have changed "
+                f"since it was built: {some_of(newer, MAX_NAMED)}. Build it again, or name the "
+                f"command that does as `build` under [runtimes.{target.runtime.name}] in hil.toml."
+            )
+
+
+def _was_edited_alike(path: Path, name: str, before: Mapping[str, str]) -> bool:
+    """Say whether the baseline was recorded with this very edit, before it was committed."""
+    return before.get(f"source {name}") == fingerprint([str(path)])[str(path)]

@@ -24,6 +24,8 @@ class Part:
     least_stack: int = 0
     trees: dict[str, Path] = field(default_factory=dict)
     """The user's checkouts of its source, by name."""
+    libraries: tuple[Path, ...] = ()
+    """The archives that the user has built from those checkouts."""
     headers: tuple[Path, ...] = ()
     """The folders of its headers, some of which may be in repositories of their own."""
     includes: tuple[Path, ...] = ()
@@ -74,6 +76,8 @@ class Image(Firmware):
     """The files that hil built it from, by the paths that its debugging information has."""
     repositories: dict[str, Path] = field(default_factory=dict)
     """The checkouts of the engine's source, by the key of their revision in `provenance`."""
+    libraries: tuple[Path, ...] = ()
+    """The archives that the user has built from those checkouts."""
 
 
 def host_image(model: Model) -> Image:

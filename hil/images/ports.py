@@ -41,6 +41,11 @@ def port_failure(board: Board, log: str) -> InputError | None:
             f'{board.name} has link = "probe", and also a port that defines {twice}. Set '
             'link = "serial" to use that port, or keep only a hil_clock_init.'
         )
+    if "hil_port_timer" in twice and not board.defines.get("OWN_STOPWATCH"):
+        return InputError(
+            f"the port of {board.name} has a stopwatch, and so has hil. To use the port's, set "
+            "OWN_STOPWATCH = 1 under [defines] in its board.toml."
+        )
     if twice:
         return InputError(
             f"the port of {board.name} defines {twice} twice. To replace a file of the board "

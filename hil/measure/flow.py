@@ -55,6 +55,8 @@ def gate(farm: Farm, job: Job, progress: Progress, journal: Journal) -> results.
     else:
         baseline = read_baseline(job.baseline_path)
         measured = measure(farm, job, progress, journal, baseline)
+        if baseline and measured.image:
+            fork.check_is_rebuilt(measured.image, job.target, baseline.provenance)
     measured = _with_histories(job, measured, baseline)
     measured = with_functions(farm, job, measured, baseline, journal, progress)
     verdicts, recording = job.judge(measured.measurement, baseline), None

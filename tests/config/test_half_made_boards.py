@@ -60,6 +60,7 @@ def test_pytest_and_the_doctor_name_it_too(project, rest):
         ),
         ('extends = "nrf52840dk"\nlink = "probe"', "", 'hil_port_init. Set link = "serial"'),
         ('extends = "mps2-an386"', "void hil_port_init(void) {}", "defines hil_port_init twice"),
+        ('extends = "nrf52840dk"', "void hil_port_timer_start(void) {}", "set OWN_STOPWATCH = 1"),
     ],
     ids=["a part", "two kinds", "two files"],
 )

@@ -94,6 +94,27 @@ def fork(project):
     return project, engine, kernels
 
 
+def test_without_a_build_command_a_stale_library_is_never_green(fork):
+    project, _, kernels = fork
+    project.edit("hil.toml", "build =", "# build =")
+    shutil.rmtree(project.root / "suites/other")
+
+    def build():
+        subprocess.run([sys.executable, "build.py"], cwd=project.root, check=True)
+
+    build()
+    project.pytest("--update-baselines").assert_all_passed(5)
+    kernels.write("other_platform.cc", "")
+    kernels.commit("Add a file that the library does not have")
+    [message] = project.pytest(*LATENCY).errors.values()
+    assert "have changed since it was built: other_platform.cc. Build it again" in message
+    build()
+    project.pytest(*LATENCY).assert_all_passed(1)
+    kernels.edit("kernel.cc", "100", "120")
+    [message] = project.pytest(*LATENCY).errors.values()
+    assert "since it was built: kernel.cc." in message
+
+
 def test_the_build_runs_once_a_run_and_a_regression_names_the_commits_and_files(fork):
     project, engine, kernels = fork
     project.pytest("--update-baselines", "-n", "2").assert_all_passed(10)

@@ -193,6 +193,7 @@ def added_to(part: Part, ops: Set[str], target: Target) -> Part:
         provenance=part.provenance | provenance,
         flash_advice=advice if portable else "",
         trees={"ExecuTorch": library.root},
+        libraries=tuple(archive.path for archive in (*whole, *others)),
         cmake_variables={
             "HIL_EXECUTORCH_WHOLE": _listed(whole),
             "HIL_EXECUTORCH_OTHERS": _listed(others),

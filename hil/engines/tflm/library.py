@@ -102,6 +102,7 @@ def added_to(part: Part, target: Target) -> Part:
         part,
         provenance=part.provenance | provenance,
         trees={"TFLM": root},
+        libraries=(path,),
         headers=includes,
         cmake_variables={
             "HIL_TFLM_LIBRARY": str(plain_library(path)),
