@@ -111,7 +111,10 @@ def judge_against(
     if other.board != measurement.board or not baseline.has_model_of(measurement):
         # Another model was asked for, and another chip may round otherwise.
         measurement = measurement.changed(held_outputs={})
-    return judge(measurement, baseline, Limits(tolerances))
+    verdicts = judge(measurement, baseline, Limits(tolerances))
+    if measurement.is_only_compiled:
+        verdicts[Metric.OUTPUTS] = judge_outputs(measurement, None)
+    return verdicts
 
 
 def _other_layers(measurement: Measurement, baseline: Baseline) -> str:

@@ -33,7 +33,8 @@ def judge_outputs(
         elif is_known and stored.status is Status.REGRESSED and not measurement.mismatches:
             # Nothing has shown these outputs to be right, but the same model must repeat them.
             verdict = stored
-    if baseline and measurement.held_outputs and verdict.status is not Status.REGRESSED:
+    can_have_changed = measurement.held_outputs or measurement.is_only_compiled
+    if baseline and can_have_changed and verdict.status is not Status.REGRESSED:
         verdict = _with_held(verdict, measurement, baseline, tolerances)
     for reason in measurement.unwritten:
         verdict = verdict.with_gap("outputs", reason, asked=True)
@@ -110,6 +111,10 @@ def _with_allowance(
         f"{some_of([x.name for x in wrong], _MOST_LISTED)}"
     )
     passed = Verdict(metric=Metric.OUTPUTS, status=Status.PASSED, value=len(wrong))
+    if unchecked := sum(sample.matches is None for sample in measurement.samples):
+        reason = f"nothing on this machine can check {_amount(unchecked, measurement)}"
+        gap = Unjudged(what="outputs", reason=reason)
+        passed = passed.with_unjudged([gap], Status.NO_REFERENCE)
     return passed.changed(basis=basis, is_basis_news=True)
 
 
@@ -172,16 +177,17 @@ def _with_held(
     if measurement.unscored and (baseline.scores or baseline.samples):
         # The verdict on accuracy tells of the missing data, which the user may have allowed.
         return verdict
-    if moved := [str(movement) for movement in found if movement.moves]:
+    advice = "Give it labelled [data], or record the baseline again if the change is meant"
+    if not measurement.samples:
+        distance = "; ".join(measurement.reference_notes)
+        advice = "If the change is meant, record the baseline again"
+    elif moved := [str(movement) for movement in found if movement.moves]:
         distance = some_of(moved, 2)
     elif found:
         distance = "its stored outputs have not moved"
     else:
         distance = "the baseline holds no outputs that could show how far they moved"
-    reason = (
-        f"{changed} has changed, and nothing scores it: {distance}. "
-        "Give it labelled [data], or record the baseline again if the change is meant"
-    )
+    reason = f"{changed} has changed, and nothing scores it: {distance}. {advice}"
     return verdict.with_gap("outputs", reason)
 
 

@@ -164,16 +164,17 @@ class Checker:
         ]
         name = "" if stage is self.model.chain[-1] else self._name(stage)
         hold = partial(held_outputs, stage.outputs, name, inputs, outputs, versions)
+        limits = self._tolerances(reference, stage)
         if not isinstance(reference, OwnReference):
-            limits = self._tolerances(reference, stage)
             loose = [isinstance(limit, OutputTolerance) and limit.is_loose for limit in limits]
             return replace(check, held=hold(loose))
-        # Its exact reference makes a few enough, to tell how far those of another model are.
+        # Where every bit must be the reference's, a few are enough to tell how far a model moves.
+        may_differ = self.job.tuning.tolerance.mismatches or _is_tolerant(stage.model, limits[0])
         samples = zip(inputs, outputs, check.matches, strict=True)
         unsettled = ((key, got) for key, got, matches in samples if matches is None)
         return replace(
             check,
-            held=hold(most=held.MOST_WITH_VALUES),
+            held=hold(most=held.MOST_SAMPLES if may_differ else held.MOST_WITH_VALUES),
             kept=kept_outputs(stage.outputs, "", unsettled),
             trace=self._trace(check, reference, outputs),
         )
@@ -269,11 +270,15 @@ def held_outputs(
     return found
 
 
+def _is_tolerant(model: Model, tolerance: Tolerance | None) -> bool:
+    return any(tolerance_of(tensor, tolerance).allowance(1) for tensor in model.outputs)
+
+
 def without_reference(
     model: Model, matches: list[bool | None], tolerance: Tolerance | None, reason: str
 ) -> Check:
     """Go by the stored digests, which can show that outputs differ but not by how much."""
-    if any(tolerance_of(tensor, tolerance).allowance(1) for tensor in model.outputs):
+    if _is_tolerant(model, tolerance):
         matches = [match or None for match in matches]
     if all(matches):
         return Check(matches)

@@ -8,7 +8,10 @@ import pytest
 
 import hil
 from hil.cli import main
+from hil.devices.emulators import host
 from hil.errors import HilError, SubjectError
+from hil.gate.judge import judge_against
+from hil.gate.limits import Tolerances
 from hil.gate.metrics import Metric
 from hil.gate.verdict import Status
 from hil.models import ethos_u
@@ -57,6 +60,14 @@ def run(project, board=BOARD, **options):
 def recorded(project, graph, board=BOARD, settings=""):
     project.add_model("net", graph, settings)
     return functions.recorded(project, board=board)
+
+
+def unjudged(result, metric="outputs"):
+    """Return why a metric is not judged, which only a strict run fails for."""
+    assert result.verdicts[metric].status.is_undecided
+    assert result.fails(strict=True)
+    assert not result.fails(strict=False)
+    return result.verdicts[metric].summary
 
 
 def with_own_board(project, ini=OWN_INI):
@@ -181,12 +192,17 @@ def test_accuracy_is_gated_and_called_the_host_references(project):
     assert "it is the host reference's" in verdict.basis
 
 
-def test_other_weights_that_nothing_scores_are_not_green(project):
-    recorded(project, convolutions())
+def test_other_weights_that_nothing_scores_are_not_green(project, monkeypatch):
+    before = recorded(project, convolutions())
     project.add_model("net", convolutions(seed=1))
-    assert (
-        "the model has changed, and nothing scores it" in run(project).verdicts["outputs"].summary
-    )
+    assert "the model has changed, and nothing scores it: output 0 moved" in unjudged(run(project))
+    monkeypatch.setattr(host, "has_wheel", lambda: False)
+    project.add_model("net", convolutions(seed=2))
+    result = run(project)
+    assert "nothing scores it: the host reference cannot run it" in unjudged(result)
+    # A comparison is asked for between two models.
+    compared = judge_against(result.measurement, before, Tolerances())
+    assert compared[Metric.OUTPUTS].status is Status.NOT_APPLICABLE
 
 
 def test_a_larger_arena_is_red_and_one_past_the_sram_does_not_fit(project):
@@ -282,6 +298,16 @@ def test_a_compiled_file_is_gated_on_its_sizes_and_only_for_its_own_npu(project,
     measurement = functions.recorded(project, board=BOARD)
     assert measurement.arena_bytes == pytest.approx(1024 * summary["Total SRAM used"], 0.01)
     assert not run(project).fails(strict=True)
+    for settings, metric, words in (
+        ('[data]\npath = "rows.csv"', "accuracy", "cannot run a compiled file"),
+        ('[budget]\naccuracy = "90%"', "accuracy", "this run has no figure"),
+    ):
+        project.write("suites/net/benchmark.toml", f'model = "model.tflite"\n{settings}')
+        assert words in unjudged(run(project), metric)
+    put(convolutions((1, 2), seed=1))
+    assert "nothing scores it: the host reference cannot run a compiled" in unjudged(run(project))
+    project.append("suites/net/benchmark.toml", '[retrained]\nflash = "5%"')
+    assert "nothing scores it" in unjudged(run(project))
     put(convolutions((1, 5), side=48))
     assert {v.metric for v in run(project).having(Status.REGRESSED)} >= {"arena", "fallbacks"}
     put(convolutions((1, 2)), "ethos-u55-256")

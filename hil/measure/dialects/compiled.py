@@ -73,4 +73,5 @@ class Compiled:
             except (SetUpError, SubjectError) as error:
                 reason = f"the host reference cannot run it: {as_clause(error)}"
         has_data = self.job.benchmark.definition.data is not None
-        return Examined(Quality(unscored=reason if has_data else ""), {}, {}, None)
+        quality = Quality(unscored=reason if has_data else "", reference_notes=(reason,))
+        return Examined(quality, {}, {}, None)
