@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from hil.measurement import BUILT_FOR, COMPILED_FILES, FLAGS, file_mark
+from hil.measurement import BUILT_FOR, COMPILED_FILES, FLAGS, MACHINE_CODE, file_mark
 from hil.text import some_of
 
 Provenance = Mapping[str, str]
@@ -11,7 +11,8 @@ Provenance = Mapping[str, str]
 
 def is_read_from_the_image(key: str, provenance: Provenance) -> bool:
     """Say whether the fact is one that only an image of the user's brings along."""
-    return "image" in provenance and key.startswith((FLAGS, BUILT_FOR, COMPILED_FILES))
+    keys = FLAGS, BUILT_FOR, COMPILED_FILES, MACHINE_CODE
+    return "image" in provenance and key.startswith(keys)
 
 
 def flag_changes(before: Provenance, after: Provenance) -> list[str]:

@@ -43,7 +43,7 @@ def judge(
     if baseline is None:
         return verdicts
     if retraining:
-        if retraining.other_changes:
+        if retraining.doubt:
             verdicts = retraining.settled(verdicts, _verdicts(measurement, baseline, limits))
         told = summary(verdicts, measurement, baseline)
         verdicts[Metric.ACCURACY] = verdicts[Metric.ACCURACY].changed(retraining=told)

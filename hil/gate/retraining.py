@@ -10,7 +10,13 @@ from hil.gate.baseline import Baseline
 from hil.gate.limits import Limits, Retrained, Tolerances
 from hil.gate.metrics import PLAIN, Metric
 from hil.gate.verdict import JudgedScore, Status, Unjudged, Verdict
-from hil.measurement import COMPILED_FILES, CPU_ESTIMATOR, HARNESS_SOURCES, Measurement
+from hil.measurement import (
+    COMPILED_FILES,
+    CPU_ESTIMATOR,
+    HARNESS_SOURCES,
+    MACHINE_CODE,
+    Measurement,
+)
 from hil.text import some_of
 
 _SOURCE = "source "
@@ -22,8 +28,8 @@ _FOLLOW_THE_MODEL = ("plan", "samples", "image", COMPILED_FILES, CPU_ESTIMATOR)
 class Retraining:
     limits: Limits
     """Those that hold for the retrained model."""
-    other_changes: list[str]
-    """What has changed besides the model."""
+    doubt: str
+    """Why a figure may have moved for another reason than the model, if it may."""
 
     @classmethod
     def of(cls, measurement: Measurement, baseline: Baseline | None, limits: Limits) -> Self | None:
@@ -38,24 +44,26 @@ class Retraining:
         others = [
             key.removeprefix(_SOURCE)
             for key in changed
-            if key not in (*of_the_model, *_FOLLOW_THE_MODEL)
+            if key not in (*of_the_model, *_FOLLOW_THE_MODEL, MACHINE_CODE)
             and not key.removeprefix(_SOURCE).startswith(HARNESS_SOURCES)
             and (not key.startswith(_SOURCE) or _both_have(key, measurement, baseline))
         ]
+        doubt = _doubt_of_an_image(measurement, baseline)
+        if others:
+            doubt = (
+                f"besides the model, {some_of(others, 3)} changed too. Record the baseline with "
+                "only the model changed"
+            )
         own = Tolerances.model_construct(**{k: v for k, v in allowed if k != "files"})
         tolerances = limits.tolerances.overridden_by(own)
-        return cls(replace(limits, tolerances=tolerances, is_retrained=True), others)
+        return cls(replace(limits, tolerances=tolerances, is_retrained=True), doubt)
 
     def settled(
         self, lenient: Mapping[Metric, Verdict], strict: Mapping[Metric, Verdict]
     ) -> dict[Metric, Verdict]:
         """Keep what a model may cost from hiding what the code's change has cost."""
         verdicts = dict(lenient)
-        reason = (
-            f"it has moved by more than code may, and besides the model, "
-            f"{some_of(self.other_changes, 3)} changed too. Record the baseline with only the "
-            "model changed"
-        )
+        reason = f"it has moved by more than code may, and {self.doubt}"
         for metric in (x for x in strict if strict[x].status is Status.REGRESSED):
             verdicts[metric] = verdicts[metric].with_gap(metric.noun, reason)
         return verdicts
@@ -63,6 +71,24 @@ class Retraining:
 
 def _both_have(key: str, measurement: Measurement, baseline: Baseline) -> bool:
     return key in measurement.provenance and key in baseline.provenance
+
+
+def _doubt_of_an_image(measurement: Measurement, baseline: Baseline) -> str:
+    """Say why the code in an image of the user's may not be the baseline's, unless it is."""
+    before, now = baseline.provenance, measurement.provenance
+    if before.get("image") == now.get("image"):
+        return ""
+    unknown = "hil cannot tell whether the image's code changed too"
+    if MACHINE_CODE not in now:
+        return f"{unknown}. Let `image` name an ELF file that has its symbols"
+    if MACHINE_CODE not in before:
+        return f"{unknown}, because the baseline does not say. Record it again"
+    if before[MACHINE_CODE] == now[MACHINE_CODE]:
+        return ""
+    return (
+        "the image's machine code changed too. Record the baseline with only the model changed, "
+        "or now if that code is the model's"
+    )
 
 
 def _matches(key: str, pattern: str) -> bool:

@@ -56,7 +56,7 @@ def read_elf(path: Path) -> Any:
     return ELFFile(io.BytesIO(path.read_bytes()))
 
 
-def _symbols(elf: Any) -> list[Symbol]:
+def read_symbols(elf: Any) -> list[Symbol]:
     """Unpack the tables in one go. pyelftools takes ten times as long over each symbol."""
     found, file = [], ""
     layout = ("<" if elf.little_endian else ">") + _SYMBOL_LAYOUTS[elf.elfclass]
@@ -84,7 +84,7 @@ def _code_address(elf: Any, address: int) -> int:
 
 
 def function_symbols(elf: Any) -> list[Symbol]:
-    defined = (x for x in _symbols(elf) if x.is_function and x.section != "SHN_UNDEF")
+    defined = (x for x in read_symbols(elf) if x.is_function and x.section != "SHN_UNDEF")
     return [x._replace(address=_code_address(elf, x.address)) for x in defined]
 
 
@@ -129,7 +129,9 @@ def _harness_share(
         except ELFError:
             # With link-time optimisation an object holds no machine code.
             return None
-        symbols = [symbol for symbol in _symbols(elf) if symbol.size and symbol.name[:2] != ".L"]
+        symbols = [
+            symbol for symbol in read_symbols(elf) if symbol.size and symbol.name[:2] != ".L"
+        ]
         for index, section, in_flash, in_ram in _loaded(elf):
             own = {symbol.name for symbol in symbols if symbol.section == index}
             is_dropped = own and linked and not own & linked
@@ -154,7 +156,7 @@ def read_sizes(
 ) -> Sizes:
     """Read the sizes. What lies at the addresses in `not_variables` does not count as RAM."""
     elf = read_elf(path)
-    symbols = _symbols(elf)
+    symbols = read_symbols(elf)
     # hil's linker scripts put the constructors among the constants, which marks all as writable.
     constants = [symbol.section for symbol in symbols if symbol.name == "hil_constructors_start"]
     sections = list(_loaded(elf, constants))
@@ -180,7 +182,7 @@ def constant_sections(path: Path) -> dict[int, bytes]:
 
 def read_fixed_names(path: Path) -> dict[int, str]:
     """Return the names that a linker script has given to addresses, as it does to a ROM's code."""
-    fixed = [symbol for symbol in _symbols(read_elf(path)) if symbol.section == "SHN_ABS"]
+    fixed = [symbol for symbol in read_symbols(read_elf(path)) if symbol.section == "SHN_ABS"]
     worst_first = sorted(fixed, key=lambda symbol: alias_rank(symbol.name), reverse=True)
     return {symbol.address: symbol.name for symbol in worst_first if symbol.address}
 

@@ -39,6 +39,7 @@ __all__ = [
     "CPU_ESTIMATOR",
     "FLAGS",
     "HARNESS_SOURCES",
+    "MACHINE_CODE",
     "MEASURED_CLOCK",
     "NOT_RUN",
     "VELA",
@@ -76,6 +77,8 @@ FLAGS, BUILT_FOR = "compiler flags", "built for"
 """Keys of the provenance. An image of the user's may also have the flags "of" single files."""
 COMPILED_FILES = "compiled files"
 """The key of the `file_mark` of each source file whose flags are known."""
+MACHINE_CODE = "machine code"
+"""The key of a digest of the code in an image of the user's, which leaves its constants out."""
 HARNESS_SOURCES = ("firmware/harness/", "firmware/arch/", "firmware/idf/", "board/")
 """The sources that an image has only because hil measures it."""
 MEASURED_CLOCK = {"clock_hz": "measured"}

@@ -11,6 +11,7 @@ from hil.errors import InputError
 from hil.gate.verdict import Status
 from hil.measurement import SampleResult, Score
 from hil.system.paths import SHIPPED
+from hil.tools.export_harness import export_harness
 from support import classifier, functions
 from support.results import measured, samples, verdicts
 
@@ -144,6 +145,55 @@ def test_a_retrained_file_is_green_in_pytest_and_its_summary_says_better(project
     assert (outcome.status, told in outcome.text) == (0, True), outcome.text
     assert told in project.hil("report", "--markdown", "-").text
     assert told.replace(">", "&gt;") in (project.root / "reports/html/latest.html").read_text()
+
+
+LOOKUP = """\
+#include "hil/serve.h"
+const float weights[] = {[0 ... 1] = WEIGHT, [SIZE] = 0};
+volatile const int size = SIZE;
+const char *volatile name;
+static float in[1], out[1];
+static void infer(void) {
+  name = "a string behind the weights";
+  for (volatile int at = 0; at < ROUNDS; at++) continue;
+  out[0] = 0;
+  for (int at = 0; at < size; at++) out[0] += in[0] * weights[at];
+}
+int main(void) { hil_input(in); hil_output(out); hil_serve_function(infer); }
+"""
+
+
+def test_in_an_image_of_the_users_code_cannot_hide_behind_the_model(project, monkeypatch):
+    """The second edit leaves every function as long as it was."""
+    shutil.copytree(SHIPPED / "examples/own-firmware", project.root, dirs_exist_ok=True)
+    export_harness(project.root / "third_party/hil")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    folder = next(project.root.glob("suites/*/reference.py")).parent
+    project.append(folder / "benchmark.toml", '[retrained]\nlatency = "50%"\nflash = "50%"')
+
+    def run(weight, size, rounds, **options):
+        project.write("main.c", f"enum {{ WEIGHT = {weight}, SIZE = {size}, ROUNDS = {rounds} }};")
+        project.append("main.c", LOOKUP)
+        project.write(folder / "reference.py", f"def predict(x):\n    return x * {2 * weight}")
+        return functions.run(project, folder.name, **options).verdicts["latency"]
+
+    run(1, 100, 100, update_baseline=True)
+    retrained = run(2, 120, 100)
+    assert (retrained.status, retrained.value > 1.05 * retrained.baseline) == ("passed", True)
+    both = run(2, 120, 110)
+    assert both.status is Status.NOT_COMPARABLE
+    assert "the image's machine code changed too" in both.summary
+
+
+@pytest.mark.parametrize(
+    ("now", "before", "words"),
+    [({}, {}, "name an ELF file"), ({"machine code": "1"}, {}, "the baseline does not say")],
+)
+def test_an_image_whose_code_is_not_known_is_not_comparable(now, before, words):
+    retrained = model("b", 1_050_000, facts={"image": "2"} | now)
+    judged = verdicts(retrained, model(facts={"image": "1"} | before), retrained=ALLOWED)
+    assert judged["latency"].status is Status.NOT_COMPARABLE
+    assert words in judged["latency"].summary
 
 
 def test_a_week_with_emlearns_forest_and_scikit_learn(project, monkeypatch):

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,9 +12,11 @@ from hil.errors import InputError
 from hil.images.failures import build_failure
 from hil.images.generated import TIMEOUT, Build, still_making
 from hil.images.image import Firmware
+from hil.images.machine_code import code_digest
 from hil.images.own_firmware import ImageFiles, image_files, linked_files, read_firmware
 from hil.images.toolchain import with_idf_py
 from hil.measure.subjects import Subject
+from hil.measurement import MACHINE_CODE
 from hil.system import process
 from hil.system.paths import cache_folder
 from hil.targets.board import Board
@@ -34,7 +37,11 @@ class UsersFirmware(Subject):
             if self.settings.build:
                 self._build(self.settings.build, image)
             board = self.job.target.board
-            return read_firmware(image, board, has_harness=self.settings.has_harness)
+            firmware = read_firmware(image, board, has_harness=self.settings.has_harness)
+        # Only an image with a reference can count as retrained, and that asks after its code.
+        if self.settings.reference and firmware.elf and (code := code_digest(firmware.elf)):
+            return replace(firmware, provenance=firmware.provenance | {MACHINE_CODE: code})
+        return firmware
 
     def _files(self) -> ImageFiles:
         named, board = self.settings.image, self.job.target.board
