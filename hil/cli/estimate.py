@@ -125,4 +125,6 @@ def execute(arguments: argparse.Namespace) -> int:
         return EXIT_SUBJECT
     if any(choice.is_farm_error for choice in choices):
         return EXIT_FARM
-    return EXIT_SUBJECT if all(choice.fits is None for choice in choices) else 0
+    return (
+        0 if any(choice.fits is not None or choice.unknown for choice in choices) else EXIT_SUBJECT
+    )

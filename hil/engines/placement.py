@@ -18,11 +18,16 @@ def lives_of(steps: Iterable[Iterable[Tensor]]) -> dict[Tensor, range]:
     return lives
 
 
-def place(lives: Mapping[Tensor, range], alignment: int) -> tuple[dict[Tensor, int], int]:
-    """Return each offset and the block's size. The largest goes first, each in the lowest gap."""
-    offsets: dict[Tensor, int] = {}
-    placed: list[tuple[int, int, range]] = []
-    for tensor in sorted(lives, key=lambda tensor: -tensor.nbytes):
+def place(
+    lives: Mapping[Tensor, range], alignment: int, fixed: Mapping[Tensor, int] | None = None
+) -> tuple[dict[Tensor, int], int]:
+    """Return each offset and the block's size. The largest goes first, each in the lowest gap.
+
+    `fixed` has the offsets of the tensors that have their places already.
+    """
+    offsets = dict(fixed or {})
+    placed = [(at, at + aligned(x.nbytes, alignment), lives[x]) for x, at in offsets.items()]
+    for tensor in sorted((x for x in lives if x not in offsets), key=lambda x: -x.nbytes):
         life, size, offset = lives[tensor], aligned(tensor.nbytes, alignment), 0
         for start, end, other in sorted(placed, key=lambda block: block[0]):
             if other.start < life.stop and life.start < other.stop and start < offset + size:

@@ -4,9 +4,11 @@ import enum
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from hil.energy.figures import Battery, Life, life_of
 from hil.engines.table import TFLM
+from hil.estimate.espressif import psram_bytes
 from hil.gate.limits import Reserve
 from hil.gate.statistics import interval
 from hil.measurement import Estimate, Fallback, Measurement, share_right
@@ -64,7 +66,7 @@ class Quality:
 class UnderTflm:
     arena_bytes: int
     fits: bool | None
-    """It is None if the model fits with an arena that is only a lower bound."""
+    """It is None if that depends on the kernels, on PSRAM, or on what is not counted."""
     reason: str = ""
     is_measured: bool = False
     uncounted: tuple[str, ...] = ()
@@ -101,7 +103,8 @@ class Choice:
     untuned_share: float = 0
     """The share of its time in layers that a product would have quicker kernels for."""
     fits: bool | None = None
-    """It is None if the model did not run, for another reason than its size."""
+    """It is None if the model did not run, unless a product would be too large as well."""
+    needs_psram: bool = False
     reason: str = ""
     """Why it does not fit, has no estimate or cannot be trusted."""
     arena_bytes: int | None = None
@@ -133,7 +136,7 @@ class Choice:
 
     def deadline(self, max_ms: float | None) -> Deadline | None:
         """Hold its time against a deadline. A pair that cannot be used meets none."""
-        if max_ms is None or self.fits is None:
+        if max_ms is None or (self.fits is None and not self.unknown):
             return None
         if self.outputs_right is False or not (self.fits or self.unknown):
             return Deadline.MISSES
@@ -250,9 +253,17 @@ def measured_shortfall(board: Board, reserve: Reserve, measurement: Measurement)
 
 def under_tflm(model: Model, board: Board, reserve: Reserve) -> UnderTflm | None:
     """Work out what TFLM would need for one .tflite model, if it has all its operators."""
-    if (needs := TFLM.footprint(model, board)) is None:
+    if not (kinds := TFLM.footprints(model, board)):
         return None
-    data = needs.static_ram_bytes + needs.arena_bytes
-    lacking = shortfall(board, reserve, needs.flash_bytes, data, _STACK_OF_TFLM)
-    fits = False if lacking else None if needs.uncounted else True
-    return UnderTflm(needs.arena_bytes, fits, lacking, uncounted=needs.uncounted)
+    lacks = partial(shortfall, board, reserve, stack=_STACK_OF_TFLM)
+    shipped = kinds[-1]
+    row = partial(UnderTflm, shipped.arena_bytes, uncounted=shipped.uncounted)
+    least_flash = min(x.flash_bytes - x.flash_error for x in kinds)
+    if lacking := lacks(least_flash, min(x.static_ram_bytes + x.arena_bytes for x in kinds)):
+        if shipped.arena_bytes <= psram_bytes(board):
+            return row(None, "its arena needs a module with PSRAM.")
+        return row(False, lacking)
+    most_flash = max(x.flash_bytes + x.flash_error for x in kinds)
+    if lacks(most_flash, max(x.most_ram_bytes for x in kinds)):
+        return row(None, "it is too close to the board's memory to tell without a build of TFLM.")
+    return row(None if shipped.uncounted else True)

@@ -139,6 +139,8 @@ def _describe(choices: Sequence[Choice], is_timed: bool, max_ms: float | None) -
     if first.quality:
         facts.append(quality(first))
     facts.append(f"about {_kilobytes(first):,g} kB of RAM")
+    if first.needs_psram:
+        facts.append("it needs PSRAM")
     if not first.is_usable:
         facts.append("it cannot be used")
     elif first.fits_only_here:
@@ -180,7 +182,12 @@ def _plot(
     points = defaultdict(list)
     for choice in sorted(choices, key=x.of):
         is_best = any(choice is other for other in best)
-        standing = choice.is_usable, choice.fits_only_here, choice.deadline(max_ms)
+        standing = (
+            choice.is_usable,
+            choice.needs_psram,
+            choice.fits_only_here,
+            choice.deadline(max_ms),
+        )
         points[is_best, choice.model, x.of(choice), y.of(choice), standing].append(choice)
     marks = []
     for (is_best, model, across, up, _), alike in points.items():

@@ -9,9 +9,10 @@ from multiprocessing.pool import ThreadPool
 
 from hil.config.job import Job
 from hil.engines.table import TFLM, engine_of
-from hil.errors import DoesNotFitError, FarmError, HilError
+from hil.errors import DoesNotFitError, FarmError, HilError, SubjectError
 from hil.estimate.candidates import FEW_SAMPLES, Seat, Subject, told_of
 from hil.estimate.choice import Choice, Quality, UnderTflm, measured_shortfall, under_tflm
+from hil.estimate.espressif import lack_of_sdk, psram_advice, with_arena_in_psram
 from hil.estimate.kernels import untuned_share
 from hil.farm.pool import Farm
 from hil.gate.outputs import judge_outputs
@@ -40,6 +41,7 @@ class Run:
     measurement: Measurement | None = None
     estimates: dict[str, Estimate] = field(default_factory=dict)
     untuned_share: float = 0
+    needs_psram: bool = False
     error: HilError | None = None
 
     @property
@@ -52,11 +54,25 @@ class Run:
         with Farm() as farm:
             return measure(farm, self.job, progress)
 
-    def start(self, progress: Progress) -> None:
-        job = self.job
-        boards = [x.board for x in self.seats if not lack_of(x.board, job.target.runtime)]
+    def _measure_where_it_fits(self, progress: Progress) -> Measured:
+        """Try the arena in PSRAM if the model fails without. If that fails too, it was no cure."""
         try:
-            measured = self._measure(progress)
+            return self._measure(progress)
+        except SubjectError as error:
+            if (roomier := with_arena_in_psram(self.target)) is None:
+                raise
+            try:
+                measured = replace(self, target=roomier)._measure(progress)
+            except SubjectError:
+                raise error from None
+        self.target, self.needs_psram = roomier, True
+        return measured
+
+    def start(self, progress: Progress) -> None:
+        boards = [x.board for x in self.seats if not lack_of(x.board, self.job.target.runtime)]
+        try:
+            measured = self._measure_where_it_fits(progress)
+            job = self.job
             self.measurement, image = measured.measurement, measured.image
             if self.measurement.is_only_compiled:
                 return
@@ -174,6 +190,8 @@ def choice_of(subject: Subject, seat: Seat, runs: Sequence[Run]) -> Choice:
         reason=told_of(board, run.error) if run.error else "",
         is_farm_error=isinstance(run.error, FarmError),
     )
+    if is_too_big and not seat.is_users_choice and (remark := lack_of_sdk(run.job.target)):
+        return replace(row, fits=None, reason=f"{row.reason} {remark}")
     own, scored = run.measurement, run.scored
     if own is None or scored is None:
         return row
@@ -191,7 +209,7 @@ def choice_of(subject: Subject, seat: Seat, runs: Sequence[Run]) -> Choice:
     # A twin has the board's own memory, so what has run there fits.
     lacking = "" if run.target.virtual else measured_shortfall(board, reserve, own)
     outputs = judge_outputs(scored, None, subject.benchmark.tuning(board.name).tolerance)
-    reasons = [lacking, row.reason]
+    reasons = [lacking, psram_advice(runtime.name) if run.needs_psram else "", row.reason]
     if outputs.status is Status.REGRESSED:
         reasons.insert(0, f"{outputs.summary}.")
     if tflm and engine_of(runtime) is TFLM and own.arena_bytes is not None:
@@ -204,6 +222,7 @@ def choice_of(subject: Subject, seat: Seat, runs: Sequence[Run]) -> Choice:
         instructions=round(own.longest),
         untuned_share=0 if seat.is_users_choice else run.untuned_share,
         fits=not lacking,
+        needs_psram=run.needs_psram,
         reason=" ".join(filter(None, reasons)),
         tflm=tflm,
         outputs_right={Status.PASSED: True, Status.REGRESSED: False}.get(outputs.status),

@@ -21,7 +21,8 @@ _FOR_TUNED_KERNELS = (
     "To know, use an int8 .tflite model. For a Cortex-M, also set HIL_TFLM_LIB and HIL_TFLM_ROOT "
     "to a TFLM library that is built with CMSIS-NN for this core"
 )
-_WORDS = {True: "yes", False: "no", None: DASH}
+_WORDS = {True: "yes", False: "no", None: "unknown"}
+_WITH_PSRAM = "with PSRAM"
 _WIDTH = 100
 
 
@@ -59,6 +60,18 @@ def quality(choice: Choice) -> str:
     name = "" if own.name == "accuracy" else f"{own.name} "
     figure = show(Metric.ACCURACY, own.value, own.is_share)
     return own.errors or f"{name}{figure} {'of' if own.is_share else 'on'} {own.samples:,}"
+
+
+def _fits(choice: Choice) -> str:
+    if choice.fits is None and not choice.unknown:
+        return "not run"
+    return _WITH_PSRAM if choice.needs_psram else _WORDS[choice.fits]
+
+
+def _fits_tflm(choice: Choice) -> str:
+    if (own := choice.tflm) is None:
+        return DASH
+    return _fits(choice) if own.is_measured else _WORDS[own.fits]
 
 
 def _tflm_arena(choice: Choice) -> str:
@@ -103,8 +116,8 @@ def choice_grid(choices: Sequence[Choice], max_ms: float | None) -> Grid:
         "estimated ms": _time,
         "range": span,
         f"within {max_ms or 0:g} ms": lambda x: x.deadline(max_ms) or DASH,
-        "fits": lambda x: "not run" if x.fits is None else _WORDS[x.fits],
-        "fits TFLM": lambda x: _WORDS[x.tflm.fits if x.tflm else None],
+        "fits": _fits,
+        "fits TFLM": _fits_tflm,
         "estimated uJ": lambda x: amount(x.energy.microjoules) if x.energy else DASH,
         "battery": _life,
         "runtime": lambda x: f"{x.runtime}; {NOT_RUN}" if x.npu else x.runtime,
@@ -178,8 +191,8 @@ def grounds(choices: Sequence[Choice]) -> Iterator[str]:
     if any(choice.energy for choice in choices):
         yield "A board's power differs widely between set-ups, and the range leaves that out."
     if any(choice.tflm and not choice.tflm.is_measured for choice in choices):
-        yield "TFLM's arena is worked out from the model's file, for a 32-bit core."
-    for model, operators in {x.model: x.tflm.uncounted for x in choices if x.tflm}.items():
+        yield "TFLM's arena is worked out from the model's file, with CMSIS-NN on a Cortex-M."
+    for model, operators in dict.fromkeys((x.model, x.tflm.uncounted) for x in choices if x.tflm):
         if operators:
             yield f"TFLM's arena for {model} leaves out the buffers of {some_of(operators, 3)}."
     run = [choice for choice in choices if choice.estimate and not choice.npu]
@@ -225,6 +238,7 @@ def choice_json(choice: Choice, max_ms: float | None) -> dict[str, object]:
         "power_source": energy and energy.source,
         "battery_hours": energy and energy.life and energy.life.hours,
         "fits": choice.fits,
+        "needs_psram": choice.needs_psram,
         "reason": choice.reason or None,
         **{key: getattr(choice, key) for key in ("arena_bytes", "flash_bytes", "ram_bytes")},
         "accuracy": score.value if score and score.name == "accuracy" else None,

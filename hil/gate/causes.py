@@ -15,7 +15,7 @@ from hil.energy.figures import KEY, amount
 from hil.gate.baseline import Baseline, Pairing
 from hil.gate.conditions import Conditions, time_obstacle
 from hil.gate.flags import flag_changes, is_read_from_the_image
-from hil.measurement import LayerResult, Measurement
+from hil.measurement import CPU_ESTIMATOR, LayerResult, Measurement
 from hil.text import counted, some_of, with_paths
 from hil.units import Unit
 
@@ -285,6 +285,9 @@ def what_changed(baseline: Baseline, measurement: Measurement) -> list[str]:
         elif key == "samples":
             same_count = before.get(key, "").split()[:1] == after.get(key, "").split()[:1]
             changes += ["the samples or their preprocessing"] if same_count else []
+        elif key == CPU_ESTIMATOR and not (key in before and key in after):
+            # It comes and goes with the model's layers on the CPU.
+            continue
         elif key not in ("model", "plan") and (key in before or not key.endswith(" revision")):
             change = f"{key} {before.get(key) or 'none'} -> {after.get(key) or 'none'}"
             history = measurement.histories.get(change)

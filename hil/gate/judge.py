@@ -3,8 +3,9 @@
 Silicon is measured a second time before a regression is declared.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from hil.energy.figures import UNIT, amount
 from hil.errors import FarmError
@@ -60,7 +61,7 @@ def _verdicts(
 ) -> dict[Metric, Verdict]:
     verdicts = {}
     for metric in Metric:
-        verdict = _verdict(metric, measurement, baseline, limits)
+        verdict = _JUDGES[metric](measurement, baseline, limits)
         verdict = _doubted(verdict, measurement, baseline)
         verdict = verdict.with_unjudged(_idle_limits(verdict, measurement, limits))
         if not metric.row.needs or verdict.value is not None or verdict.unjudged:
@@ -71,20 +72,24 @@ def _verdicts(
     return verdicts
 
 
-def _verdict(
-    metric: Metric, measurement: Measurement, baseline: Baseline | None, limits: Limits
-) -> Verdict:
-    if metric is Metric.LATENCY:
-        return judge_latency(measurement, baseline, limits)
-    if metric is Metric.ACCURACY:
-        return judge_quality(measurement, baseline, limits)
-    if metric is Metric.OUTPUTS:
-        outputs = judge_outputs(measurement, baseline, limits.tolerances, limits.is_retrained)
-        return with_answers(outputs, measurement, baseline)
-    if metric is Metric.FALLBACKS:
-        return judge_fallbacks(measurement, baseline, limits)
-    verdict = judge_figure(metric, measurement, baseline, limits)
-    return with_pools(verdict, measurement, baseline, limits) if metric is Metric.ARENA else verdict
+def _judge_answers(measurement: Measurement, baseline: Baseline | None, limits: Limits) -> Verdict:
+    outputs = judge_outputs(measurement, baseline, limits.tolerances, limits.is_retrained)
+    return with_answers(outputs, measurement, baseline)
+
+
+def _judge_arena(measurement: Measurement, baseline: Baseline | None, limits: Limits) -> Verdict:
+    verdict = judge_figure(Metric.ARENA, measurement, baseline, limits)
+    return with_pools(verdict, measurement, baseline, limits)
+
+
+_JUDGES: dict[Metric, Callable[[Measurement, Baseline | None, Limits], Verdict]] = {
+    **{metric: partial(judge_figure, metric) for metric in PLAIN},
+    Metric.LATENCY: judge_latency,
+    Metric.ACCURACY: judge_quality,
+    Metric.ARENA: _judge_arena,
+    Metric.FALLBACKS: judge_fallbacks,
+    Metric.OUTPUTS: _judge_answers,
+}
 
 
 def _idle_limits(verdict: Verdict, measurement: Measurement, limits: Limits) -> list[Unjudged]:

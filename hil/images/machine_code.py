@@ -18,6 +18,8 @@ from hil.images.elf import read_elf, read_symbols
 from hil.text import digest
 
 _WORD = 4
+_IDF_PAGE = 1 << 16
+"""ESP-IDF rounds the end of its constants up to a page, and so has addresses beyond them."""
 _MOST_TEXT = 16
 """What has no name is known by so many of its first bytes, or by those up to a string's end."""
 
@@ -39,6 +41,8 @@ class _Memory:
         # On Arm, "$t" marks where instructions begin, and "$d" where data does.
         marks = (x for x in every if x.name[:2] in ("$t", "$d") and x.section in self.sections)
         self._marks = sorted((mark.address, mark.name[:2]) for mark in marks)
+        constants = elf.get_section_by_name(".flash.rodata")
+        self._idf_end = constants["sh_addr"] + constants["sh_size"] if constants else 0
         self._contents = {
             section["sh_addr"]: section.data()
             for section in self.sections.values()
@@ -64,6 +68,8 @@ class _Memory:
             return self._labels[word].encode()
         if content := self.read(word, _MOST_TEXT):
             return b'"%s"' % content.partition(b"\0")[0]
+        if self._idf_end and 0 <= word - self._idf_end <= _IDF_PAGE:
+            return b"end+%d" % (word - self._idf_end)
         return b"%d" % word
 
     def without_addresses(self, start: int, size: int) -> bytes:

@@ -3,11 +3,9 @@
 import struct
 from dataclasses import dataclass
 
-import numpy as np
-import tflite
-
 from hil.errors import InputError
 from hil.models.model import Layer, Model
+from hil.models.offline_plan import offline_plan
 
 OPERATOR = "ethos-u"
 """The operator that stands for each run of layers on the NPU."""
@@ -17,7 +15,6 @@ _COMMANDS, _SCRATCH, _FAST_SCRATCH = 0, 2, 3
 # A stream of commands opens with a tag, and has the NPU's configuration register at this offset.
 _CONFIGURATION_OFFSETS = {b"COP1": 8, b"COP2": 40}
 _PRODUCTS = ("u55", "u65", "u85")
-_PLAN_HEADER_WORDS = 3
 
 
 @dataclass(frozen=True)
@@ -50,28 +47,20 @@ def accelerator_of(model: Model) -> str | None:
 
 def plan_of(model: Model) -> Plan:
     """Read the plan of a file that Vela has written."""
-    tensors = model.every_tensor
     try:
         scratches = [(x.inputs[_SCRATCH], x.inputs[_FAST_SCRATCH]) for x in npu_layers(model)]
-        offsets = np.frombuffer(_metadata(model)[b"OfflineMemoryAllocation"], "<i4")
-        placed = dict(zip(tensors, offsets[_PLAN_HEADER_WORDS:].tolist(), strict=True))
-    except (IndexError, KeyError, ValueError, TypeError, AttributeError, struct.error):
+    except IndexError:
         raise _damaged(model, "plan of the arena") from None
+    if (placed := offline_plan(model)) is None:
+        raise _damaged(model, "plan of the arena")
     pairs = [(slow, fast) for slow, fast in scratches if slow and fast]
     apart = {fast for slow, fast in pairs if fast is not slow}
-    ends = (at + x.nbytes for x, at in placed.items() if at >= 0 and x not in apart)
+    ends = (at + x.nbytes for x, at in placed.items() if x not in apart)
     return Plan(
         arena_bytes=max(ends, default=0),
         fast_bytes=max((fast.nbytes for _, fast in pairs), default=0),
         has_cache=any(slow.nbytes != fast.nbytes for slow, fast in pairs),
     )
-
-
-def _metadata(model: Model) -> dict[bytes, bytes]:
-    root = tflite.Model.GetRootAs(model.content, 0)
-    entries = (root.Metadata(at) for at in range(root.MetadataLength()))
-    buffers = {entry.Name(): root.Buffers(entry.Buffer()) for entry in entries}
-    return {name: x.DataAsNumpy().tobytes() for name, x in buffers.items() if x.DataLength()}
 
 
 def _damaged(model: Model, part: str) -> InputError:

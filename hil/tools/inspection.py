@@ -1,7 +1,7 @@
 """What a model is made of, and whether a target can run it."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from hil.config.job import check_reserve
 from hil.engines.table import (
@@ -43,19 +43,31 @@ def _support(model: Model, name: str, target: Target) -> list[str]:
     return [words.get(layer, "yes") for layer in model.layers]
 
 
-def fit(model: Model, target: Target, reserve: Reserve | None = None) -> tuple[bool | None, str]:
-    """Say whether the model fits, by building its image. TFLM plans its arena only as it runs.
+class Fit(NamedTuple):
+    fits: bool | None
+    verdict: str
+    fallbacks: Sequence[Fallback] | None = None
+    """The layers that an NPU leaves to the CPU, if the model was compiled for one."""
 
-    Raises SetUpError if this machine cannot build it.
-    """
+
+def fit(model: Model, target: Target, reserve: Reserve | None = None) -> Fit:
+    """Say whether the model fits. Raises SetUpError if this machine cannot build it."""
+    fallbacks, reserve = None, reserve or Reserve()
     try:
-        if not target.runtime.makes_images:
-            return _fit_on_npu(VELA.compile(model, target), target, reserve)
-        image = build_image(model, target)
+        if target.runtime.makes_images:
+            return Fit(*_fit_as_an_image(model, target, reserve))
+        compilation = VELA.compile(model, target)
+        fallbacks = compilation.fallbacks
+        return Fit(*_fit_on_npu(compilation, target, reserve), fallbacks)
     except SubjectError as error:
-        return False, str(error)
+        return Fit(False, str(error), fallbacks)
     except SetUpError as error:
         raise SetUpError(f"cannot tell whether it fits: {error}") from None
+
+
+def _fit_as_an_image(model: Model, target: Target, reserve: Reserve) -> tuple[bool | None, str]:
+    """Build the image, or raise SubjectError. TFLM plans its arena only as it runs."""
+    image = build_image(model, target)
     if model.is_one_tflite and (lacking := refusals(model, target.runtime.engine)):
         return False, f"it cannot run {some_of(list(map(str, lacking)))}. {how_to_export(lacking)}"
     if image.sizes is None:
@@ -64,11 +76,8 @@ def fit(model: Model, target: Target, reserve: Reserve | None = None) -> tuple[b
             return False, f"it cannot run it: {as_clause(failure)}."
         return True, "fits."
     arena = image.arena_bytes - image.guard_bytes if image.arena_bytes else 0
-    try:
-        least_ram = image.sizes.static_ram_bytes + arena
-        check_reserve(target.board, reserve or Reserve(), image.sizes.flash_bytes, least_ram)
-    except SubjectError as error:
-        return False, str(error)
+    least_ram = image.sizes.static_ram_bytes + arena
+    check_reserve(target.board, reserve, image.sizes.flash_bytes, least_ram)
     sizes = f"image {image.sizes.flash_bytes:,} bytes"
     if (free := image.sizes.arena_capacity) is not None:
         sizes += f", {free:,} free for the arena"
@@ -80,13 +89,11 @@ def fit(model: Model, target: Target, reserve: Reserve | None = None) -> tuple[b
     return True, f"fits: {sizes}, which needs {arena:,}.{later}"
 
 
-def _fit_on_npu(
-    compilation: Compilation, target: Target, reserve: Reserve | None
-) -> tuple[bool, str]:
+def _fit_on_npu(compilation: Compilation, target: Target, reserve: Reserve) -> tuple[bool, str]:
     """Raise SubjectError if it does not fit."""
     sizes = compilation.memory
     check_compilation(compilation, target.board)
-    check_reserve(target.board, reserve or Reserve(), sizes.flash_bytes, sizes.ram_bytes)
+    check_reserve(target.board, reserve, sizes.flash_bytes, sizes.ram_bytes)
     return True, (
         f"{NOT_RUN}. It fits: {sizes.flash_bytes:,} bytes of flash, and {sizes.ram_bytes:,} of "
         f"SRAM. Its arena is {sizes.arena_bytes:,}."
@@ -134,18 +141,10 @@ def _layers(model: Model, stage: str, target: Target) -> list[dict[str, Any]]:
 
 def inspect_model(model: Model, target: Target, reserve: Reserve | None = None) -> dict[str, Any]:
     models = [stage.model for stage in model.chain]
-    fallbacks: Sequence[Fallback] | None = None
     try:
-        if target.runtime.makes_images:
-            fits, verdict = fit(model, target, reserve)
-        else:
-            compilation = VELA.compile(model, target)
-            fallbacks = compilation.fallbacks
-            fits, verdict = _fit_on_npu(compilation, target, reserve)
+        fits, verdict, fallbacks = fit(model, target, reserve)
     except SetUpError as error:
-        fits, verdict = None, str(error)
-    except SubjectError as error:
-        fits, verdict = False, str(error)
+        fits, verdict, fallbacks = Fit(None, str(error))
     # Only now has the runtime's `build` made the library that says which layers it has.
     layers = []
     for own in models:

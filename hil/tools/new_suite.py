@@ -231,7 +231,7 @@ def _check_fit(model: Model, target: Target) -> list[str]:
     """Raise SubjectError if the target cannot run the model. Return what could not be checked."""
     place, doubts = f"on {target.label} ({target.runtime.name})", []
     try:
-        fits, verdict = fit(model, target)
+        fits, verdict, _ = fit(model, target)
         if fits is False:
             raise SubjectError(f"{place}, {verdict}")
     except SetUpError as error:

@@ -91,6 +91,7 @@ def test_a_new_fallback_is_red_in_pytest_and_names_the_layer_the_reason_and_the_
     assert "(vela; compiled, not run): layer 1 CONV_2D now falls back to the CPU" in message
     assert "stride" in message.splitlines()[1].lower()
     assert "Use strides of 3 at most" in message
+    assert "estimator" not in message
     # The CPU's layer is not free, so the model is slower although the NPU has less to do.
     assert "layer 1 CONV_2D +" in red.failed[f"test_latency[{BOARD}-net]"]
 

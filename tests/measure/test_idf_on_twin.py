@@ -12,6 +12,7 @@ import pytest
 
 from hil.system.paths import SHIPPED
 from support import layers
+from support.ethos_u import convolutions
 from support.graph import Graph
 from support.own_idf import NETWORK, add_idf_project
 from support.project import INVOKE, UserProject
@@ -94,6 +95,16 @@ def test_an_estimate_has_the_clock_and_the_flash_of_its_image(project):
         streaming_ms = 512 * 256 * 8 / bits_a_clock / 80e3
         assert rows[runtime]["clock_mhz"] == clock_mhz
         assert streaming_ms < rows[runtime]["ms"] < 2 * streaming_ms
+
+
+def test_an_arena_that_needs_psram_is_estimated_there_unless_the_runtime_says_where(project):
+    convolutions((1,), side=192).save(project.root / "m.tflite")
+    project.append("hil.toml", '[runtimes.inside]\nextends = "tflm"\narena = "internal"')
+    rows = estimated(project, "m.tflite", "--runtime=tflm", "--runtime=inside", "--max-ms=9000")
+    free, inside = rows["tflm"], rows["inside"]
+    assert (free["fits"], free["needs_psram"], free["deadline"]) == (True, True, "meets")
+    assert 'set arena = "psram" under [runtimes.tflm]' in free["reason"]
+    assert (inside["fits"], inside["needs_psram"]) == (False, False)
 
 
 def test_a_budget_of_milliseconds_is_judged(project):

@@ -275,7 +275,8 @@ def test_no_deadline_is_missed_for_lack_of_an_sdk(project):
     project.env |= {"IDF_PATH": "", "PATH": "/usr/bin:/bin"}
     asked = "large.tflite", "small.tflite", "--board=esp32s3", "--max-ms=0.001", "--json"
     rows = json.loads(project.hil("estimate", *asked).stdout)
-    assert {row["model"]: row["fits"] for row in rows} == {"large": False, "small": True}
+    assert {row["model"]: row["fits"] for row in rows} == {"large": None, "small": True}
+    assert any("ESP-IDF leaves the weights in flash" in (row["reason"] or "") for row in rows)
     for row in rows:
         assert (row["deadline"], row["ms"]) == ("unknown", None)
         assert "Install ESP-IDF" in row["unknown"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hil.engines.engine import Interpreter, Provenance
 from hil.engines.tflm import component, library
-from hil.engines.tflm.footprint import Footprint, footprint
+from hil.engines.tflm.footprint import Footprint, Kernels, footprint, kernels_for
 from hil.engines.tflm.settings import TflmSettings
 from hil.engines.tflm.sources import METHODS, model_sources, shared_sources
 from hil.errors import InputError
@@ -55,15 +55,21 @@ class Tflm(Interpreter):
             return target.runtime.settings(TflmSettings).esp_nn
         return "CMSIS_NN" in facts.get("library defines", "").split()
 
-    def footprint(self, model: Model, board: Board) -> Footprint | None:
-        """Work out what it would take of the board's memory, if it can run the model."""
+    def footprints(self, model: Model, board: Board) -> list[Footprint]:
+        """Work out what it would take of the board's memory, or nothing if it cannot run the model.
+
+        There is one for each kind of kernels, and the last is for those that a product would have.
+        """
         if not model.is_one_tflite or model.beside:
-            return None
+            return []
         if any(self.refusal(model, layer) is not None for layer in model.layers):
-            return None
-        needs = footprint(model)
-        # An Espressif chip runs it from a flash chip beside it, which board.toml does not describe.
-        return replace(needs, flash_bytes=0) if needs and board.espressif_chip else needs
+            return []
+        if board.espressif_chip:
+            # It runs from a flash chip beside it, which board.toml does not describe.
+            needs = footprint(model, kernels_for(board))
+            return [replace(needs, flash_bytes=0, flash_error=0)] if needs else []
+        kinds = Kernels.REFERENCE, kernels_for(board)
+        return [needs for kernels in kinds if (needs := footprint(model, kernels))]
 
     def part(self, model: Model, target: Target) -> Part:
         return _part([model], target, partial(model_sources, model))

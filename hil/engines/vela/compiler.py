@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-from hil.engines.tflm.footprint import lasting_bytes
+from hil.engines.tflm.footprint import Kernels, kernels_for, lasting_bytes, scratch_bytes
 from hil.engines.vela.configuration import Configuration, configuration_of, installed_vela
 from hil.engines.vela.placement import fallbacks_of
 from hil.errors import InputError, SubjectError
@@ -43,6 +43,8 @@ class Compilation:
     cycles: Cycles | None
     """It is None if the source was compiled already."""
     fallbacks: tuple[Fallback, ...]
+    kernels: Kernels
+    """Those on which TFLM runs the fallbacks."""
     log: str = ""
 
     @property
@@ -50,8 +52,10 @@ class Compilation:
         """Return the model's own sizes. The RAM is what its memory mode puts into the SRAM."""
         plan, flash = ethos_u.plan_of(self.compiled), len(self.compiled.content)
         is_shared = self.configuration.is_in_sram("arena")
+        tail = lasting_bytes(self.compiled, self.kernels)
         parts = {
-            "(TFLM's structures and the state)": is_shared * lasting_bytes(self.compiled),
+            "(TFLM's structures and the state)": is_shared * tail,
+            "(scratch of the CPU's layers)": is_shared * scratch_bytes(self.compiled, self.kernels),
             "(the NPU's cache)": (plan.has_cache or not is_shared) * plan.fast_bytes,
             "(model)": self.configuration.is_in_sram("const") * flash,
         }
@@ -69,6 +73,7 @@ def compile_model(model: Model, target: Target) -> Compilation:
     if model.beside or not model.is_one_tflite:
         raise InputError("Vela compiles one .tflite model. Give that a benchmark of its own.")
     configuration = configuration_of(target.board)
+    kernels = kernels_for(target.board)
     facts = {"model": model.digest, **configuration.provenance}
     if own := ethos_u.accelerator_of(model):
         if own != configuration.npu.accelerator:
@@ -77,7 +82,8 @@ def compile_model(model: Model, target: Target) -> Compilation:
                 f"{configuration.npu.accelerator} would refuse it. Give hil the model from before "
                 f'Vela, or extend this board with accelerator = "{own}" under [npu].'
             )
-        return Compilation(model, model, configuration, facts, None, fallbacks_of(model, model, ""))
+        fallbacks = fallbacks_of(model, model, "")
+        return Compilation(model, model, configuration, facts, None, fallbacks, kernels)
 
     facts |= {VELA: installed_vela().version, "Vela's flags": " ".join(target.runtime.flags)}
     with tempfile.TemporaryDirectory(prefix="hil-vela-") as name:
@@ -86,7 +92,7 @@ def compile_model(model: Model, target: Target) -> Compilation:
         compiled = parse_tflite(model.path, (folder / "model_vela.tflite").read_bytes())
         cycles = _cycles(folder, has_subgraphs=bool(model.subgraphs))
     fallbacks = fallbacks_of(model, compiled, log)
-    return Compilation(model, compiled, configuration, facts, cycles, fallbacks, log)
+    return Compilation(model, compiled, configuration, facts, cycles, fallbacks, kernels, log)
 
 
 def _run_vela(model: Model, configuration: Configuration, target: Target, folder: Path) -> str:
