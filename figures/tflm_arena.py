@@ -1,8 +1,8 @@
-"""TFLM's needs as `hil estimate` works them out, against a real TFLM on an emulated Cortex-M4.
+"""TFLM's needs as `hil estimate` works them out, against a real TFLM on an emulated Cortex-M.
 
-python figures/tflm_arena.py MODEL.tflite...
+python figures/tflm_arena.py BOARD MODEL.tflite...
 
-It needs a library with the reference kernels, in HIL_TFLM_LIB and HIL_TFLM_ROOT.
+It needs a library for the board, with CMSIS-NN or without, in HIL_TFLM_LIB and HIL_TFLM_ROOT.
 """
 
 import sys
@@ -10,14 +10,17 @@ from pathlib import Path
 
 import goals
 from hil import run_model
-from hil.engines.tflm.footprint import footprint
+from hil.config.project import Project
+from hil.engines.tflm.footprint import Kernels, footprint, kernels_for
 from hil.models.table import load_model
 
 
 def main() -> None:
-    for path in map(Path, sys.argv[1:]):
-        found = footprint(load_model(path))
-        real = run_model(path, "mps2-an386", runtime="tflm", samples=1)
+    board = Project.find(Path.cwd()).board(sys.argv[1])
+    for path in map(Path, sys.argv[2:]):
+        real = run_model(path, board.name, runtime="tflm", samples=1)
+        is_tuned = "CMSIS_NN" in real.provenance.get("library defines", "").split()
+        found = footprint(load_model(path), kernels_for(board) if is_tuned else Kernels.REFERENCE)
         assert found is not None
         assert real.arena_bytes is not None
         print(
@@ -26,7 +29,9 @@ def main() -> None:
         )
         if not found.uncounted:
             error = abs(found.arena_bytes - real.arena_bytes)
-            goals.at_most(f"{path.stem}, the arena's error in bytes", error, 256)
+            goals.at_most(
+                f"{path.stem}, the arena's error in bytes", error, 512 if is_tuned else 256
+            )
 
 
 if __name__ == "__main__":

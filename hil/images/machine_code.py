@@ -43,7 +43,7 @@ class _Memory:
         self._marks = sorted((mark.address, mark.name[:2]) for mark in marks)
         constants = elf.get_section_by_name(".flash.rodata")
         self._idf_end = constants["sh_addr"] + constants["sh_size"] if constants else 0
-        self._contents = {
+        self._contents: dict[int, bytes] = {
             section["sh_addr"]: section.data()
             for section in self.sections.values()
             if section["sh_type"] != "SHT_NOBITS" and section["sh_size"]

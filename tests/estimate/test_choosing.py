@@ -15,6 +15,7 @@ from hil.models.table import load_model
 from hil.system.paths import SHIPPED
 from support.browser import opened
 from support.classifier import classifier, examples, float_classifier, save_files
+from support.ethos_u import convolutions
 from support.functions import add_function
 from support.graph import Graph
 from support.running import KEYWORD
@@ -156,6 +157,33 @@ def test_data_takes_the_place_of_a_benchmarks_own_only_where_it_suits(project, m
 def test_tflm_is_never_said_to_fit_a_model_that_it_refuses():
     model = load_model(SHIPPED / "tests/models/cases/hybrid.tflite")
     assert under_tflm(model, Project.find(SHIPPED).board("nrf52840dk"), Reserve()) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "ram", "fits"),
+    [
+        ("nrf52840dk", 45_000, True),
+        ("apollo510-evb", 45_000, None),
+        ("apollo510-evb", 50_000, True),
+        ("apollo510-evb", 42_000, False),
+    ],
+)
+def test_tflm_fits_only_if_it_does_with_either_kind_of_kernels(name, ram, fits):
+    """The arena is 22,772 bytes, or 27,348 with CMSIS-NN for Helium."""
+    board = Project.find(SHIPPED).board(name)
+    memory = board.memory.changed(ram=board.memory.ram.changed(size=ram), stack=16_384)
+    model = load_model(SHIPPED / "suites/keyword/model.tflite")
+    assert under_tflm(model, board.changed(memory=memory), Reserve()).fits is fits
+
+
+def test_on_an_esp32s3_neither_esp_nns_buffers_nor_psram_are_guessed(tmp_path):
+    """With ESP-NN the first has an arena of 694,044 bytes, of which half is its tensors."""
+    board, rows = Project.find(SHIPPED).board("esp32s3"), []
+    for side in (146, 192, 800):
+        model = load_model(convolutions((1,), side).save(tmp_path / f"{side}.tflite"))
+        rows.append(under_tflm(model, board, Reserve()))
+    assert [row.fits for row in rows] == [None, None, False]
+    assert (rows[0].uncounted, "PSRAM" in rows[1].reason) == (("ESP-NN's CONV_2D",), True)
 
 
 def test_a_firmware_of_the_users_is_refused(project):

@@ -8,7 +8,9 @@ import pytest
 
 import hil
 from hil.cli import main
+from hil.config.project import Project
 from hil.devices.emulators import host
+from hil.engines.table import VELA
 from hil.errors import HilError, SubjectError
 from hil.gate.judge import judge_against
 from hil.gate.limits import Tolerances
@@ -170,6 +172,13 @@ def test_a_layer_on_the_cpu_costs_what_it_does_on_the_core_alone(tmp_path):
     on_the_core = hil.run_model(path, BOARD, runtime="builtin-dsp")
     assert not on_the_core.is_only_compiled
     assert hil.run_model(path, BOARD).estimate.ms == pytest.approx(on_the_core.estimate.ms, 0.01)
+
+
+def test_the_ram_has_the_scratch_of_a_layer_on_the_cpu(tmp_path):
+    """TFLM with CMSIS-NN used an arena of 35,172 bytes for Vela's file, on mps3-an547."""
+    path = convolutions((5, 5), side=64).save(tmp_path / "m.tflite")
+    compilation = VELA.compile(load_model(path), Project.find(tmp_path).target(BOARD))
+    assert compilation.memory.ram_bytes == pytest.approx(35_172, abs=32)
 
 
 def test_a_time_that_lacks_the_cpus_part_is_unknown_and_no_gain(project):

@@ -1,15 +1,24 @@
-"""What TFLM's kernels with CMSIS-NN take of the arena, in a build by GCC.
+"""What TFLM's kernels with CMSIS-NN take of the arena and of flash, in a build by GCC.
 
 Where CMSIS-NN chooses among kernels by the padding, the larger buffer is counted.
 """
-
-import math
 
 from hil.engines.placement import aligned
 from hil.models.model import Layer, Tensor
 
 _MORE_DATA = {"CONV_2D": 4, "DEPTHWISE_CONV_2D": 4, "FULLY_CONNECTED": 32, "SOFTMAX": 8, "SVDF": 8}
 """The bytes by which a kernel's own data is larger than the reference kernel's."""
+_MORE_KILOBYTES = {
+    "ADD": (4, 4),
+    "BATCH_MATMUL": (4, 5),
+    "CONV_2D": (23, 13),
+    "DEPTHWISE_CONV_2D": (12, 14),
+    "FULLY_CONNECTED": (12, 5),
+    "SVDF": (6, 5),
+    "TRANSPOSE_CONV": (7, 8),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": (13, 14),
+}
+"""About how much larger an operator's code is than the reference's, without Helium and with it."""
 _HELIUM_BLOCK = 124
 """How many channels the depthwise kernel for Helium takes at a time."""
 _MOST_CHANNELS_ROLLED = 16
@@ -79,7 +88,7 @@ def scratch(layer: Layer, has_helium: bool) -> list[int] | None:
     if _is_dense_as_convolution(layer, weights) and len(weights.scales) == 1:
         return [8 * weights.shape[0]]
     if layer.op == "BATCH_MATMUL" and has_helium:
-        return [4 * math.prod(layer.outputs[0].shape[-1:])]
+        return [4 * sum(layer.outputs[0].shape[-1:])]
     return None
 
 
@@ -98,7 +107,12 @@ def lasting(layer: Layer, has_helium: bool) -> int:
     # Some kernels sum each row of their weights once, as they set up.
     if layer.op == "UNIDIRECTIONAL_SEQUENCE_LSTM" and second and second.shape:
         return size + 8 * aligned(4 * source.dtype.itemsize * second.shape[0], 16)
-    if has_helium and layer.op in ("FULLY_CONNECTED", "SVDF") and source.type == "int8":
-        if weights and weights.shape and not _is_dense_as_convolution(layer, weights):
-            return size + aligned(4 * weights.shape[0], 16)
+    has_sums = has_helium and layer.op in ("FULLY_CONNECTED", "SVDF") and source.type == "int8"
+    if has_sums and weights and weights.shape and not _is_dense_as_convolution(layer, weights):
+        return size + aligned(4 * weights.shape[0], 16)
     return size
+
+
+def code_bytes(operator: str, has_helium: bool) -> int:
+    """Return what an operator takes of flash, beyond what the reference kernel does."""
+    return 1000 * _MORE_KILOBYTES.get(operator, (0, 0))[has_helium]

@@ -3,7 +3,7 @@
 The arena has two ends. The head holds the tensors and the kernels' scratch buffers, placed as
 TFLM's greedy planner places them. The tail holds what lasts: state, TFLM's structures for each
 tensor and layer, and a multiplier and a shift for each channel. The sizes of the structures are
-those of TFLM's reference kernels under arm-none-eabi-gcc.
+those under arm-none-eabi-gcc.
 """
 
 import enum
@@ -50,7 +50,6 @@ _INT16_SOFTMAX_TABLES = 2 * aligned(513 * 2, _ALIGNMENT)
 
 _CODE_BYTES, _CODE_BYTES_OF_AN_OPERATOR, _VARIABLE_BYTES = 61_000, 5_000, 3_300
 """About what the harness and TFLM with its reference kernels take, at -O2 on a Cortex-M4."""
-_CMSIS_NN_BYTES_OF_AN_OPERATOR = 0
 
 _TO_PLAN_A_TENSOR = 72
 """What TFLM notes of each tensor while it sets up, in the part of the arena that the head gets."""
@@ -216,8 +215,9 @@ def footprint(model: Model, kernels: Kernels = Kernels.REFERENCE) -> Footprint |
     head, tail = _head(model, kernels), lasting_bytes(model, kernels)
     to_set_up = _TO_PREPARE_A_LAYER + _TO_PLAN_A_TENSOR * len(model.every_tensor)
     most_ram = _VARIABLE_BYTES + max(head, to_set_up) + tail + _ARENA_ERROR
-    of_an_operator = _CODE_BYTES_OF_AN_OPERATOR + kernels.are_arms * _CMSIS_NN_BYTES_OF_AN_OPERATOR
-    flash = len(model.content) + _CODE_BYTES + of_an_operator * len(operators)
+    flash = len(model.content) + _CODE_BYTES + _CODE_BYTES_OF_AN_OPERATOR * len(operators)
+    if kernels.are_arms:
+        flash += sum(cmsis_nn.code_bytes(x, kernels is Kernels.HELIUM) for x in operators)
     uncounted = {x for x in operators if x.startswith(("Signal", "TFL"))}
     if kernels is Kernels.ESP_NN:
         most_ram += _OF_ESP_IDF
