@@ -9,7 +9,6 @@ from hil.errors import InputError
 from hil.models.model import Model, Tensor
 
 _NAME = b"OfflineMemoryAllocation"
-_HEADER_WORDS = 3
 
 
 def offline_plan(model: Model) -> dict[Tensor, int] | None:
@@ -20,8 +19,9 @@ def offline_plan(model: Model) -> dict[Tensor, int] | None:
         plans = [root.Buffers(entry.Buffer()) for entry in entries if entry.Name() == _NAME]
         if not plans:
             return None
-        offsets = np.frombuffer(plans[-1].DataAsNumpy().tobytes(), "<i4")[_HEADER_WORDS:]
-        pairs = zip(model.every_tensor, offsets.tolist(), strict=True)
+        words = np.frombuffer(plans[-1].DataAsNumpy().tobytes(), "<i4").tolist()
+        _version, _subgraph, count, *offsets = words
+        pairs = zip(model.every_tensor, offsets[:count], strict=True)
         return {tensor: offset for tensor, offset in pairs if offset >= 0}
     except (IndexError, ValueError, TypeError, AttributeError, struct.error):
         raise InputError(

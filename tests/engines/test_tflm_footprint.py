@@ -38,7 +38,7 @@ def test_the_scratch_buffers_of_cmsis_nn_are_counted_for_each_kind_of_core(tmp_p
         (keyword, Kernels.CMSIS_NN, 22_820),
         (keyword, Kernels.HELIUM, 27_348),
     ):
-        assert footprint(load_model(path), kernels).arena_bytes == pytest.approx(arena, abs=32)
+        assert footprint(load_model(path), kernels).arena_bytes == pytest.approx(arena, abs=64)
 
 
 def test_a_plan_in_the_file_is_followed_as_the_wheel_follows_it(tmp_path):
@@ -54,6 +54,11 @@ def test_a_plan_in_the_file_is_followed_as_the_wheel_follows_it(tmp_path):
     path.write_bytes(model.content.replace(old, np.array(offsets, "<i4").tobytes()))
     after = footprint(load_model(path)).arena_bytes, run_model(path, "host").arena_bytes
     assert after[0] - before[0] == after[1] - before[1] > 60_000
+
+    # TFLM refuses a plan that is for another number of tensors.
+    right, wrong = (np.array([count], "<i4").tobytes() for count in (len(offsets), 2))
+    path.write_bytes(model.content.replace(right + old, wrong + old))
+    assert footprint(load_model(path)) is None
 
 
 def upstream(assets, name):

@@ -14,6 +14,7 @@ from hil.engines.builtin import helium
 from hil.engines.placement import aligned, lives_of, place
 from hil.engines.tflm import cmsis_nn
 from hil.engines.tflm.sources import METHODS
+from hil.errors import InputError
 from hil.models.model import Layer, Model, Subgraph, Tensor
 from hil.models.offline_plan import offline_plan
 from hil.targets.board import Board
@@ -208,11 +209,14 @@ def lasting_bytes(model: Model, kernels: Kernels) -> int:
 
 
 def footprint(model: Model, kernels: Kernels = Kernels.REFERENCE) -> Footprint | None:
-    """Work out what TFLM would need, or return None if it lacks one of the model's operators."""
+    """Work out what TFLM would need, or return None if it refuses an operator or the plan."""
     operators = {layer.op for layer in model.every_layer}
     if not operators <= METHODS.keys():
         return None
-    head, tail = _head(model, kernels), lasting_bytes(model, kernels)
+    try:
+        head, tail = _head(model, kernels), lasting_bytes(model, kernels)
+    except InputError:
+        return None
     to_set_up = _TO_PREPARE_A_LAYER + _TO_PLAN_A_TENSOR * len(model.every_tensor)
     most_ram = _VARIABLE_BYTES + max(head, to_set_up) + tail + _ARENA_ERROR
     flash = len(model.content) + _CODE_BYTES + _CODE_BYTES_OF_AN_OPERATOR * len(operators)
