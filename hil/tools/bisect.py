@@ -20,7 +20,7 @@ from hil.config.benchmark import ASSET_PREFIX, load_benchmark
 from hil.config.project import Project
 from hil.engines.table import engine_of
 from hil.errors import FarmError, HilError, InputError, SubjectError
-from hil.gate.judge import judge_against
+from hil.gate.judge import judge_against, regressions
 from hil.gate.metrics import Metric
 from hil.gate.verdict import Status, Verdict
 from hil.measure.dialects.harness.energy import UNWANTED
@@ -153,16 +153,25 @@ class Search(Schema):
     def has_measured(self, commit: str) -> bool:
         return self._file(commit).exists() and not self._result(commit).failure
 
-    def verdict(self, commit: str, against: str) -> Verdict:
+    def _verdicts(self, commit: str, against: str) -> dict[Metric, Verdict]:
         now, before = (self._result(key).measurement for key in (commit, against))
         assert now is not None
         assert before is not None
         tuning = load_benchmark(self.question.benchmark).tuning(now.board, now.virtual)
+        return judge_against(now, before, tuning.tolerance)
+
+    def other_metrics(self, commit: str) -> str:
+        """Advise the metrics on which a commit has regressed, if there are any."""
+        regressed = sorted(regressions(self._verdicts(commit, self.good)) - {self.question.metric})
+        options = " or ".join(f"--metric {metric}" for metric in regressed)
+        return f"To follow what has regressed, give {options}." if regressed else ""
+
+    def verdict(self, commit: str, against: str) -> Verdict:
         metric = self.question.metric
-        if (verdict := judge_against(now, before, tuning.tolerance).get(metric)) is None:
+        if (verdict := self._verdicts(commit, against).get(metric)) is None:
             raise InputError(
-                f"{now.label} has no {metric.row.needs}, so its {metric.noun} cannot be "
-                "measured. Give the device one in hil.toml."
+                f"{self._result(commit).label} has no {metric.row.needs}, so its {metric.noun} "
+                "cannot be measured. Name a board or a device that has one."
             )
         if verdict.status is Status.NOT_COMPARABLE and verdict.baseline is not None:
             # Data grows over the commits. The samples that both have still say which is bad.
@@ -251,14 +260,16 @@ def bisect(
         if is_fork:
             check_that_it_moves(search, first, last)
         if search.verdict(first, first).status is not Status.PASSED:
+            advice = search.other_metrics(last) or (
+                "Choose an earlier commit, at which the benchmark runs and is within its budgets."
+            )
             raise InputError(
-                f"{question.metric.noun} has no verdict at {good}, or is bad there. "
-                "Choose an earlier commit, at which the benchmark runs and is within its "
-                "budgets."
+                f"{question.metric.noun} has no verdict at {good}, or is bad there. {advice}"
             )
         if (whole := search.verdict(last, first)).status is not Status.REGRESSED:
             state = whole.summary or f"{question.metric.noun} is within its tolerance"
-            raise InputError(f"from {good} to {bad}, {state}. There is nothing to find.")
+            advice = search.other_metrics(last) or "There is nothing to find."
+            raise InputError(f"from {good} to {bad}, {state}. {advice}")
         git(search.tree, "bisect", "start", last, first)
         if len(_suspects(search)) > 1:
             _run(search, say)

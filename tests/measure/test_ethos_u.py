@@ -375,6 +375,20 @@ def test_init_writes_a_suite_for_an_npu_and_compare_sets_two_side_by_side(projec
     assert "estimated cycles" in text
 
 
+@pytest.mark.slow
+def test_bisect_finds_the_commit_that_leaves_a_layer_to_the_cpu(project):
+    with_own_board(project)
+    project.write("hil.toml", "")
+    commits = []
+    for seed, stride in enumerate((2, 2, 5, 5)):
+        project.add_model("net", convolutions((1, stride), seed=seed))
+        commits.append(project.commit(f"Train {seed}"))
+    search = "bisect", "HEAD~3", "HEAD", "--board=chip"
+    assert "give --metric fallbacks" in project.hil(*search).text
+    found = project.hil(*search, "--metric=fallbacks").stdout
+    assert f"{commits[2]} Train 2 (test)\n  layer 1 CONV_2D now falls back to the CPU" in found
+
+
 def test_a_function_runs_on_the_core_of_a_board_with_an_npu(project):
     functions.add_function(project)
     result = run(project)
