@@ -8,7 +8,12 @@ import pytest
 
 import hil
 from hil.cli import main
+from hil.config.project import Project
+from hil.devices.emulators import host
+from hil.engines.table import VELA
 from hil.errors import HilError, SubjectError
+from hil.gate.judge import judge_against
+from hil.gate.limits import Tolerances
 from hil.gate.metrics import Metric
 from hil.gate.verdict import Status
 from hil.models import ethos_u
@@ -59,6 +64,14 @@ def recorded(project, graph, board=BOARD, settings=""):
     return functions.recorded(project, board=board)
 
 
+def unjudged(result, metric="outputs"):
+    """Return why a metric is not judged, which only a strict run fails for."""
+    assert result.verdicts[metric].status.is_undecided
+    assert result.fails(strict=True)
+    assert not result.fails(strict=False)
+    return result.verdicts[metric].summary
+
+
 def with_own_board(project, ini=OWN_INI):
     project.write("boards/chip/board.toml", OWN_BOARD)
     project.write("boards/chip/chip.ini", ini)
@@ -80,6 +93,7 @@ def test_a_new_fallback_is_red_in_pytest_and_names_the_layer_the_reason_and_the_
     assert "(vela; compiled, not run): layer 1 CONV_2D now falls back to the CPU" in message
     assert "stride" in message.splitlines()[1].lower()
     assert "Use strides of 3 at most" in message
+    assert "estimator" not in message
     # The CPU's layer is not free, so the model is slower although the NPU has less to do.
     assert "layer 1 CONV_2D +" in red.failed[f"test_latency[{BOARD}-net]"]
 
@@ -160,6 +174,13 @@ def test_a_layer_on_the_cpu_costs_what_it_does_on_the_core_alone(tmp_path):
     assert hil.run_model(path, BOARD).estimate.ms == pytest.approx(on_the_core.estimate.ms, 0.01)
 
 
+def test_the_ram_has_the_scratch_of_a_layer_on_the_cpu(tmp_path):
+    """TFLM with CMSIS-NN used an arena of 35,172 bytes for Vela's file, on mps3-an547."""
+    path = convolutions((5, 5), side=64).save(tmp_path / "m.tflite")
+    compilation = VELA.compile(load_model(path), Project.find(tmp_path).target(BOARD))
+    assert compilation.memory.ram_bytes == pytest.approx(35_172, abs=32)
+
+
 def test_a_time_that_lacks_the_cpus_part_is_unknown_and_no_gain(project):
     with_own_board(project)
     recorded(project, convolutions((1, 2, 2)), "chip")
@@ -181,12 +202,17 @@ def test_accuracy_is_gated_and_called_the_host_references(project):
     assert "it is the host reference's" in verdict.basis
 
 
-def test_other_weights_that_nothing_scores_are_not_green(project):
-    recorded(project, convolutions())
+def test_other_weights_that_nothing_scores_are_not_green(project, monkeypatch):
+    before = recorded(project, convolutions())
     project.add_model("net", convolutions(seed=1))
-    assert (
-        "the model has changed, and nothing scores it" in run(project).verdicts["outputs"].summary
-    )
+    assert "the model has changed, and nothing scores it: output 0 moved" in unjudged(run(project))
+    monkeypatch.setattr(host, "has_wheel", lambda: False)
+    project.add_model("net", convolutions(seed=2))
+    result = run(project)
+    assert "nothing scores it: the host reference cannot run it" in unjudged(result)
+    # A comparison is asked for between two models.
+    compared = judge_against(result.measurement, before, Tolerances())
+    assert compared[Metric.OUTPUTS].status is Status.NOT_APPLICABLE
 
 
 def test_a_larger_arena_is_red_and_one_past_the_sram_does_not_fit(project):
@@ -282,6 +308,16 @@ def test_a_compiled_file_is_gated_on_its_sizes_and_only_for_its_own_npu(project,
     measurement = functions.recorded(project, board=BOARD)
     assert measurement.arena_bytes == pytest.approx(1024 * summary["Total SRAM used"], 0.01)
     assert not run(project).fails(strict=True)
+    for settings, metric, words in (
+        ('[data]\npath = "rows.csv"', "accuracy", "cannot run a compiled file"),
+        ('[budget]\naccuracy = "90%"', "accuracy", "this run has no figure"),
+    ):
+        project.write("suites/net/benchmark.toml", f'model = "model.tflite"\n{settings}')
+        assert words in unjudged(run(project), metric)
+    put(convolutions((1, 2), seed=1))
+    assert "nothing scores it: the host reference cannot run a compiled" in unjudged(run(project))
+    project.append("suites/net/benchmark.toml", '[retrained]\nflash = "5%"')
+    assert "nothing scores it" in unjudged(run(project))
     put(convolutions((1, 5), side=48))
     assert {v.metric for v in run(project).having(Status.REGRESSED)} >= {"arena", "fallbacks"}
     put(convolutions((1, 2)), "ethos-u55-256")
@@ -337,6 +373,20 @@ def test_init_writes_a_suite_for_an_npu_and_compare_sets_two_side_by_side(projec
     text = project.hil("compare", BOARD, "ethos-u85-256").text
     assert "net on ethos-u85-256 (vela; compiled, not run) against" in text
     assert "estimated cycles" in text
+
+
+@pytest.mark.slow
+def test_bisect_finds_the_commit_that_leaves_a_layer_to_the_cpu(project):
+    with_own_board(project)
+    project.write("hil.toml", "")
+    commits = []
+    for seed, stride in enumerate((2, 2, 5, 5)):
+        project.add_model("net", convolutions((1, stride), seed=seed))
+        commits.append(project.commit(f"Train {seed}"))
+    search = "bisect", "HEAD~3", "HEAD", "--board=chip"
+    assert "give --metric fallbacks" in project.hil(*search).text
+    found = project.hil(*search, "--metric=fallbacks").stdout
+    assert f"{commits[2]} Train 2 (test)\n  layer 1 CONV_2D now falls back to the CPU" in found
 
 
 def test_a_function_runs_on_the_core_of_a_board_with_an_npu(project):
