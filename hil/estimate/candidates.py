@@ -10,7 +10,7 @@ from hil.config.benchmark import FILE_NAME, Benchmark, load_benchmark, model_ben
 from hil.config.data import Data, Preprocess
 from hil.config.project import Project
 from hil.config.runtimes import resolve_runtime
-from hil.data.assets import how_to_get
+from hil.data.assets import check_fetched
 from hil.data.scores import Scorer
 from hil.devices.twins.table import has_twin, twin_cpu
 from hil.engines.table import engine_of
@@ -19,7 +19,6 @@ from hil.images.builders.table import find_toolchain
 from hil.measure.samples import prepare_samples
 from hil.measure.subjects.model import model_of
 from hil.models.model import Model
-from hil.system.paths import asset_folder
 from hil.targets.board import PLATFORM, Board
 from hil.targets.target import Target
 from hil.text import one_line, suggestion
@@ -61,9 +60,7 @@ def _benchmark(path: Path) -> Benchmark:
             f"{benchmark.file} has a firmware of your own, which hil cannot build for other "
             "boards. Name its model's file instead."
         )
-    if benchmark.needs_fetching:
-        advice = how_to_get(benchmark.absent_models)
-        raise InputError(f"{path}: its model is not in {asset_folder()}. {advice}")
+    check_fetched(benchmark, path)
     return benchmark
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 from hil.energy.figures import Power
-from hil.measurement import MEASURED_CLOCK, Measurement, split_name
+from hil.measurement import MEASURED_CLOCK, NPU_CLOCK, Measurement, split_name
 from hil.units import Unit
 
 SAME_CLOCK = 0.05
@@ -37,7 +37,12 @@ class Conditions(NamedTuple):
 
     def knowing(self, provenance: Mapping[str, str]) -> Self:
         is_measured = MEASURED_CLOCK.items() <= provenance.items()
-        return self._replace(is_clock_measured=is_measured, code_in=provenance.get("code", ""))
+        npu_clock = provenance.get(NPU_CLOCK)
+        return self._replace(
+            clock_hz=round(float(npu_clock)) if npu_clock else self.clock_hz,
+            is_clock_measured=is_measured,
+            code_in=provenance.get("code", ""),
+        )
 
     def drawing(self, power: Power | None) -> Self:
         if power is None:

@@ -85,6 +85,8 @@ MEASURED_CLOCK = {"clock_hz": "measured"}
 """The fact of a provenance that says that the host has measured the clock, to about 2%."""
 VELA, CPU_ESTIMATOR = "Vela", "estimator of the CPU's layers"
 """The keys of the two tools whose estimates make up the time of a model that is only compiled."""
+NPU_CLOCK = "Vela's core_clock"
+"""The key of the hertz that the estimated cycles of such a model are counted in."""
 NOT_RUN = "compiled, not run"
 
 

@@ -262,6 +262,10 @@ def test_a_changed_configuration_is_named_and_a_reworded_one_is_no_change(projec
     assert "Vela's OffChipFlash_clock_scale 0.25 -> 0.05" in functions.told(
         run(project, "chip"), Metric.LATENCY
     )
+    with_own_board(project, OWN_INI.replace("400e6", "100e6"))
+    slower = run(project, "chip").verdicts[Metric.LATENCY]
+    assert slower.status is Status.NOT_COMPARABLE
+    assert "at 400 MHz, and the device estimated cycles at 100 MHz" in slower.summary
 
 
 @pytest.mark.parametrize(
