@@ -16,14 +16,15 @@ static uint8_t *kept;
 static uint64_t figure_at(const uint8_t *from, size_t figure) {
   stored_cost own;
   for (size_t at = 0; at < HIL_COST_BYTES; at++) own.bytes[at] = from[at];
-  return figure == 0 ? own.cost.ticks : figure == 1 ? own.cost.stack : own.cost.heap;
+  const uint64_t figures[] = {own.cost.ticks, own.cost.stack, own.cost.heap, own.cost.live};
+  return figures[figure];
 }
 
 // A figure that repeats the one before it is left empty.
 static void report_part(size_t count, size_t stride, const uint8_t *from) {
-  static const char *const names[] = {"ticks", "stack", "heap"};
+  static const char *const names[] = {"ticks", "stack", "heap", "live"};
   hil_record_begin("cost");
-  for (size_t figure = 0; figure < 3; figure++) {
+  for (size_t figure = 0; figure < sizeof names / sizeof *names; figure++) {
     uint64_t last = figure_at(from, figure);
     hil_record_number(names[figure], last);
     for (size_t at = 1; at < count; at++) {

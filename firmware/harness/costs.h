@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 // The bytes that one part of one inference takes where it is kept.
-#define HIL_COST_BYTES 16
+#define HIL_COST_BYTES 20
 
 // Runs an inference, and keeps the cost of each part at `to`, or with NULL sends it at once. With
 // no parts it measures nothing.

@@ -30,6 +30,8 @@ __attribute__((weak)) const char *hil_runtime_describe(bool is_output, size_t in
   return "";
 }
 __attribute__((weak)) size_t hil_runtime_heap_used(void) { return 0; }
+__attribute__((weak)) size_t hil_runtime_heap_live(void) { return hil_runtime_heap_used(); }
+__attribute__((weak)) void hil_runtime_watch_heap(bool is_watched) { (void)is_watched; }
 __attribute__((weak)) bool hil_runtime_check(void) { return true; }
 __attribute__((weak)) bool hil_runtime_select(size_t model) { return model == 0; }
 __attribute__((weak)) bool hil_runtime_time_stages(void) { return hil_runtime_invoke(); }
@@ -44,6 +46,11 @@ void hil_before_serving(void (*work)(void)) {
   work();
   early_counts = hil_port_timer_stop();
   early_stack = hil_meter_stack_used();
+}
+
+void hil_report_early_work(uint64_t counts, size_t stack_bytes) {
+  early_counts = counts;
+  early_stack = stack_bytes;
 }
 
 // Returns the cause of an inference's failure, or NULL.
@@ -214,9 +221,11 @@ static const char *run(const hil_command *command) {
     const char *failure = prepare(command);
     if (failure) return failure;
     uint64_t ticks;
+    hil_runtime_watch_heap(index < warmup || hil_command_is(command, "repeat"));
     hil_meter_paint_stack();
     bool succeeded = hil_meter_time(hil_runtime_invoke, &ticks);
     size_t used = hil_meter_stack_used();
+    hil_runtime_watch_heap(true);
     if ((failure = outcome(succeeded))) return failure;
     if (used > stack_used) stack_used = used;
     hil_record_begin(index < warmup ? "warmup" : "run");
@@ -233,6 +242,7 @@ static const char *run(const hil_command *command) {
   if (hil_runtime_heap_used()) {
     hil_record_begin("heap");
     hil_record_number("used", hil_runtime_heap_used());
+    hil_record_number("live", hil_runtime_heap_live());
     hil_record_end();
   }
 #ifdef HIL_HAS_POOLS
@@ -296,7 +306,10 @@ static const char *window(const hil_command *command) {
     wanted.renews = hil_command_number(command, "renew", 0);
     wanted.varies = hil_command_number(command, "vary", 0);
     wanted.refills = wanted.renews && (spoils_inputs || wanted.varies);
-    if ((failure = outcome(hil_meter_time(run_window, &ticks)))) return failure;
+    hil_runtime_watch_heap(false);
+    failure = outcome(hil_meter_time(run_window, &ticks));
+    hil_runtime_watch_heap(true);
+    if (failure) return failure;
     last_id = id;
   }
   hil_record_begin("window");

@@ -108,6 +108,7 @@ __attribute__((noinline)) bool hil_meter_cost(bool (*work)(void), hil_cost *cost
   painted_words = (size_t)(stack.high - stack.low) - used / sizeof *stack.low;
   cost->stack = !painted_words ? UINT32_MAX : used > own ? (uint32_t)(used - own) : 0;
   cost->heap = (uint32_t)hil_runtime_heap_used();
+  cost->live = (uint32_t)hil_runtime_heap_live();
   return succeeded;
 }
 

@@ -15,8 +15,8 @@ typedef struct {
   uint64_t ticks;
   // The stack that the work took below the harness's own, or all ones if none was left.
   uint32_t stack;
-  // The most heap that has been in use since the device started.
-  uint32_t heap;
+  // The most heap that has been in use since the device started, and what is in use now.
+  uint32_t heap, live;
 } hil_cost;
 
 // Measures `work` and returns its result. It paints only what the last work had written over.

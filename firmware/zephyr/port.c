@@ -18,6 +18,28 @@
 
 // hil starts QEMU with -icount shift=7, which is 128 ns an instruction.
 #define QEMU_INSTRUCTIONS_PER_SECOND (NSEC_PER_SEC / 128)
+// Any other source of the timing functions is a timer with a clock of its own.
+#if defined(CONFIG_BOARD_HAS_TIMING_FUNCTIONS) || defined(CONFIG_SOC_HAS_TIMING_FUNCTIONS)
+#define COUNTS_CYCLES 0
+#elif defined(CONFIG_CORTEX_M_DWT) || defined(CONFIG_XTENSA)
+#define COUNTS_CYCLES 1
+#elif defined(CONFIG_CORTEX_M_SYSTICK)
+#define COUNTS_CYCLES !DT_PROP_OR(DT_NODELABEL(systick), external_clock_source, 0)
+#else
+#define COUNTS_CYCLES 0
+#endif
+
+#if defined(CONFIG_HIL_ON_QEMU)
+#define TICKS_PER_SECOND QEMU_INSTRUCTIONS_PER_SECOND
+#define UNIT_FACT ""
+#elif COUNTS_CYCLES
+#define TICKS_PER_SECOND timing_freq_get()
+#define UNIT_FACT ""
+#else
+#define TICKS_PER_SECOND USEC_PER_SEC
+#define UNIT_FACT " counts=microseconds"
+#endif
+
 // The kernel may keep a sentinel at the end of the stack, where the harness must not paint.
 #define SENTINEL_WORDS 4
 
@@ -62,12 +84,12 @@ uint64_t hil_port_timer_stop(void) {
   uint64_t coarse = (uint64_t)(k_uptime_ticks() - coarse_start), rate = timing_freq_get();
   uint32_t fine = (uint32_t)timing_cycles_get(&fine_start, &fine_end);
   uint64_t counts = fine ? hil_widen(fine, coarse * rate / CONFIG_SYS_CLOCK_TICKS_PER_SEC) : 0;
-  if (!IS_ENABLED(CONFIG_HIL_ON_QEMU)) return counts;
-  return (counts * QEMU_INSTRUCTIONS_PER_SECOND + rate / 2) / rate;
+  if (COUNTS_CYCLES && !IS_ENABLED(CONFIG_HIL_ON_QEMU)) return counts;
+  return (counts * TICKS_PER_SECOND + rate / 2) / rate;
 }
 
 uint32_t hil_port_clock_hz(void) {
-  return IS_ENABLED(CONFIG_HIL_ON_QEMU) ? 0 : (uint32_t)timing_freq_get();
+  return IS_ENABLED(CONFIG_HIL_ON_QEMU) ? 0 : (uint32_t)TICKS_PER_SECOND;
 }
 
 #if DT_NODE_EXISTS(DT_ALIAS(hil_marker))
@@ -84,7 +106,7 @@ bool hil_port_marker(bool is_high) {
 #endif
 
 const char *hil_port_facts(void) {
-  return "zephyr=" KERNEL_VERSION_STRING " zephyr_board=" CONFIG_BOARD_TARGET;
+  return "zephyr=" KERNEL_VERSION_STRING " zephyr_board=" CONFIG_BOARD_TARGET UNIT_FACT;
 }
 
 hil_stack hil_port_stack(void) { return stack; }

@@ -19,7 +19,7 @@ from support.running import running, small_graph
 PRELUDE = """
 #define REG(address) (*(volatile uint32_t *)(address))
 #define CHECK(condition) if (!(condition)) return false
-static volatile uint32_t seen;
+static volatile uint32_t seen, under_handler;
 static uint32_t cycles(void) {
   uint32_t count;
   __asm__ volatile("rsr.ccount %0" : "=r"(count));
@@ -44,9 +44,13 @@ static uint32_t with_alarm(uint32_t conf) {
   REG(0x60023004) = 1 << 30, REG(0x60023020) = REG(0x60023044) + 1000;
   REG(0x60023050) = 1, REG(0x60023000) |= 1 << 24;
   uint32_t start, end, left = 50000;
+  volatile uint32_t *stack;
+  __asm__ volatile("mov %0, a1" : "=r"(stack));
+  stack[-4] = 0x5AC3A53C;
   __asm__ volatile("rsr.ccount %0; rsil %1, 0; 1: addi %2, %2, -1; bnez %2, 1b; rsil %1, 15;"
                    "rsr.ccount %1" : "=&r"(start), "=&r"(end), "+r"(left) : : "memory");
   REG(0x60023000) &= ~(1 << 24);
+  under_handler = stack[-4];
   return end - start;
 }
 // Gives the flash a command with an address, and with a word to send or to receive.
@@ -78,6 +82,9 @@ WORKING = {
         CHECK(!(raised & 1 << 2));""",
     "an alarm that repeats is a tick, which CCOUNT leaves out": """
         CHECK(with_alarm(1 << 30 | 4000) == 100003 && seen >= 10);""",
+    "a tick leaves the stack's paint, and any other interrupt does not": """
+        CHECK(with_alarm(1 << 30 | 4000) && seen >= 10 && under_handler == 0x5AC3A53C);
+        CHECK(with_alarm(0) && under_handler != 0x5AC3A53C);""",
     "any other interrupt counts": """
         CHECK(with_alarm(0) > 100400 && seen == 1);""",
     "the PLL gives the core 15 cycles for each count of the system timer": """

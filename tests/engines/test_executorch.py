@@ -196,6 +196,43 @@ def test_state_starts_afresh_unless_it_is_kept():
     assert firsts == [102, 104, 102]
 
 
+BACKEND = """
+#include <executorch/runtime/backend/interface.h>
+using namespace executorch::runtime;
+struct Backend final : BackendInterface {
+  mutable float calls = 0;
+  bool is_available() const override { return true; }
+  Result<DelegateHandle *> init(BackendInitContext &, FreeableBuffer *,
+                                ArrayRef<CompileSpec>) const override { return &calls; }
+  Error execute(BackendExecutionContext &, DelegateHandle *, Span<EValue *> ends) const override {
+    auto &output = ends[ends.size() - 1]->toTensor();
+    calls += STEP;
+    for (int at = 0; at < output.numel(); at++) output.mutable_data_ptr<float>()[at] = calls;
+    return Error::Ok;
+  }
+} backend;
+static Error status = register_backend({"XnnpackBackend", &backend});
+"""
+
+
+@needs_library
+@pytest.mark.parametrize("has_state", [False, True])
+def test_a_delegate_that_keeps_state_is_refused(project, has_state):
+    root, library = (os.environ[f"HIL_EXECUTORCH_{key}"] for key in ("ROOT", "LIB"))
+    project.write("backend.cc", BACKEND)
+    flags = f"-std=c++17 -fno-rtti -fno-exceptions -DC10_USING_CUSTOM_GENERATED_MACROS {M4}"
+    flags += f" -I{root}/.. -I{root}/runtime/core/portable_type/c10 -DSTEP={int(has_state)}"
+    command = f"arm-none-eabi-g++ {flags} -c backend.cc && arm-none-eabi-ar rc backend.a backend.o"
+    subprocess.run(command, shell=True, cwd=project.root, check=True)
+    project.write("hil.toml", f'[runtimes.executorch]\nexecutorch_lib = ["{library}", "backend.a"]')
+    project.write("benchmark.toml", f'model = "{PROGRAMS / "delegated.pte"}"')
+    failure = run_benchmark(project.root).failure
+    if has_state:
+        assert "same input again. hil cannot reset the state of a delegate" in failure.message
+    else:
+        assert failure is None
+
+
 @needs_library
 def test_both_ways_of_a_branch_give_their_outputs():
     with running(PROGRAMS / "branches.pte") as device:

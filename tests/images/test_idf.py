@@ -209,7 +209,7 @@ def run_port(
     command = ["cc", "-o", folder / "port", *(f"-I{place}" for place in includes)]
     command += [f"-D{name}={value}" for name, value in defines.items()]
     command += [firmware / "idf/main/main.c", runtime / "heap_idf.c", STAND_IN / "system.c"]
-    command += [STAND_IN / "heap_user.c"]
+    command += [runtime / "constructors_idf.c", STAND_IN / "heap_user.c"]
     subprocess.run(command, check=True)
     return subprocess.check_output([folder / "port"], text=True, timeout=30).split()
 
@@ -221,12 +221,15 @@ def run_port(
         ("KEEP(2000)", "BORROW(300); BORROW(200)", 5, "2300"),
         ("BORROW(9000)", "KEEP(300)", 5, "9000"),
         ("KEEP(2000)", "BORROW(300)", 1, "2300"),
+        ("", "BORROW(300)", 1, "300"),
+        ("", "BORROW(90000); BORROW(140000)", 5, "140000"),
+        ("", "hil_runtime_watch_heap(0); BORROW(700); hil_runtime_watch_heap(1)", 5, "700"),
         ("", "heap_caps_malloc(9, MALLOC_CAP_SPIRAM); BORROW(140000)", 5, "140000"),
         ("", "KEEP(250000)", 5, "out_of_heap"),
         ("KEEP(250000)", "", 5, "out_of_heap"),
     ],
 )
-def test_the_heaps_figure_is_never_too_small(tmp_path, constructor, inference, minor, figure):
+def test_the_heaps_figure_is_the_most_that_was_in_use_at_once(tmp_path, constructor, inference, minor, figure):
     assert run_port(tmp_path, inference, constructor, minor)[-1] == figure
 
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hil import run_benchmark
 from hil.devices.protocols.costs import costs_in
 from hil.logs.records import Record
 from hil.measure.dialects.harness.survey import without_interrupts
@@ -127,6 +128,16 @@ def test_a_leak_on_the_samples_fails_and_memory_that_is_kept_once_does_not(net):
     assert recorded(net).worst.heap.value >= 24
     net.edit(FILE, " && !block", "")
     assert "the heap leaks: it grew on 34 of 40 calls" in run(net).failure.message
+
+
+@pytest.mark.parametrize("board", ["mps2-an386", pytest.param("esp32s3", marks=pytest.mark.slow)])
+def test_a_leak_into_memory_that_was_freed_fails_and_a_changing_buffer_does_not(net, board):
+    net.edit(FILE, "/* start */", "block = malloc(30000); free(block); block = 0;")
+    plant(net, "free(block); block = malloc(100 + 40 * ((int)x[0] & 3));")
+    folder = net.root / "suites/net"
+    assert run_benchmark(folder, board, virtual=True).failure is None
+    plant(net, "static void *volatile lost; if (is_rare) lost = malloc(24);", "before")
+    assert "the heap leaks" in run_benchmark(folder, board, virtual=True).failure.message
 
 
 def test_a_shortcut_for_a_repeated_input_is_no_gain(net):

@@ -164,6 +164,41 @@ def test_a_function_has_its_heap_measured_and_its_crash_located(project):
     assert f"crashed: ESP panic (StoreProhibited) in function ({source}:8)" in message
 
 
+REGIONS = """
+#include "esp_heap_caps.h"
+__attribute__((noinline)) static void borrow(size_t bytes, uint32_t kind) {
+  heap_caps_free(heap_caps_malloc(bytes, kind));
+}
+__attribute__((constructor)) static void early(void) {
+  volatile char deep[100];
+  for (unsigned at = 0; at < sizeof deep; at++) deep[at] = 1;
+}
+void function(const void *in, void *out) {
+  borrow(6000, MALLOC_CAP_DMA);
+  *(float *)out = *(const float *)in;
+}
+"""
+
+
+def test_the_heap_is_what_is_in_use_at_once_and_constructors_are_set_up(project):
+    project.write("suites/f/function.c", REGIONS)
+    project.write("suites/f/benchmark.toml", FUNCTION_SETTINGS)
+    project.write("suites/f/reference.py", "def function(x):\n    return x\n")
+    [before] = record_and_repeat(project)
+    assert before.worst.time.value == pytest.approx(before.latency.median, rel=0.05)
+
+    project.edit("suites/f/function.c", "DMA);", "DMA), borrow(4000, MALLOC_CAP_RTCRAM);")
+    project.edit("suites/f/function.c", "deep[100]", "deep[5000]")
+    assert "test_footprint" in project.pytest(*TWIN).red
+    after = project.last_run().results[0].measurement
+    assert after.heap_bytes == before.heap_bytes >= 6000
+    assert before.stack_bytes < 2000 < 5000 <= after.stack_bytes < 5200
+    assert after.worst.set_up > before.worst.set_up + 3 * 4900
+
+    project.edit("suites/f/function.c", "borrow(4000", "heap_caps_malloc(8")
+    assert "the heap leaks" in project.pytest(*TWIN).failed["test_latency[esp32s3-virtual-f]"]
+
+
 @needs_esp_nn
 def test_the_fault_of_esp_nn_with_uneven_padding_is_red_and_its_layer_is_named(project):
     """esp-nn #31, which a release after 1.2.3 mends."""

@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from hil import run_benchmark
+from hil.config.project import Project
+from hil.devices.twins.twin import Twin
 from hil.system.paths import SHIPPED
 from hil.tools.export_harness import export_harness
 
@@ -61,3 +63,20 @@ def test_the_example_is_gated(project, board):
     message = measure().failure.message
     assert message.startswith("crashed: cpu exception in hil_runtime_invoke ("), message
     assert "src/network.c:" in message
+
+
+@pytest.mark.parametrize(("has_counter", "unit"), [(True, "cycles"), (False, "microseconds")])
+def test_on_the_path_to_silicon_only_the_cores_cycles_are_called_so(project, has_counter, unit):
+    if not has_counter:
+        kconfig = 'config CORTEX_M_DWT\n\tdefault n\nsource "Kconfig.zephyr"\n'
+        project.write("suites/trend/Kconfig", kconfig)
+    project.edit(NETWORK, INVOKE, f"{INVOKE} for (volatile int i = 0; i < 90000; i++) continue;")
+    settings = 'tolerance.latency = "1000000%"\n[firmware]'
+    project.edit("suites/trend/benchmark.toml", "[firmware]", settings)
+    with Twin(Project.find(SHIPPED).board("nrf52840dk")) as twin:
+        twin.bridge.ask("wallclock", 64_000_000)
+        with twin.running():
+            place = {"port": str(twin.port), "probe": twin.probe}
+            result = run_benchmark(project.root / "suites/trend", "nrf52840dk", **place)
+    assert result.failure is None, result.failure.message
+    assert result.measurement.unit == unit

@@ -1,10 +1,7 @@
 // The routines for floats and doubles that the lx106's libgcc leaves to the ESP8266's ROM, as
-// IEEE 754 has them. An image with a C library takes these in place of floats.c, because a user's
-// code may meet infinities and subnormal numbers. Numbers come and go as their bits.
+// IEEE 754 has them. Numbers come and go as their bits.
 #include <stdbool.h>
 #include <stdint.h>
-
-#if __STDC_HOSTED__
 
 typedef struct {
   int fraction_bits, exponent_bits;
@@ -137,5 +134,3 @@ ROUTINES(df, uint64_t, binary64)
 uint64_t __extendsfdf2(uint32_t x) { return pack(unpack(x, binary32), binary64); }
 uint32_t __truncdfsf2(uint64_t x) { return pack(unpack(x, binary64), binary32); }
 // clang-format on
-
-#endif

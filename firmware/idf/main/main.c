@@ -16,6 +16,7 @@
 #else
 #define hil_heap_arena_share(block_bytes) (block_bytes)
 #define hil_heap_watch()
+#define hil_heap_cycles 0
 #endif
 
 #if ARENA_IN_PSRAM
@@ -54,11 +55,11 @@ void hil_port_init(void) { esp32s3_start_console(); }
 
 void hil_port_timer_start(void) {
   coarse_start = esp_timer_get_time();
-  fine_start = esp_cpu_get_cycle_count();
+  fine_start = esp_cpu_get_cycle_count() - hil_heap_cycles;
 }
 
 uint64_t hil_port_timer_stop(void) {
-  uint32_t cycles = esp_cpu_get_cycle_count() - fine_start;
+  uint32_t cycles = esp_cpu_get_cycle_count() - hil_heap_cycles - fine_start;
   uint64_t microseconds = (uint64_t)(esp_timer_get_time() - coarse_start);
   return hil_widen(cycles, microseconds * esp_rom_get_cpu_ticks_per_us());
 }

@@ -17,7 +17,28 @@ void hil_heap_limit(uint8_t *address) { limit = address; }
 size_t hil_runtime_heap_used(void) { return (size_t)(highest - hil_arena_start); }
 
 #if __STDC_HOSTED__
+#include <malloc.h>
 #include <stdio.h>
+
+#ifdef __PICOLIBC__
+static size_t freed_bytes(void) { return mallinfo().fordblks; }
+#else
+// This is newlib-nano's list, which C functions are linked with. Its mallinfo would add variables
+// of its own to their RAM.
+extern __attribute__((weak)) struct chunk {
+  size_t bytes;
+  const struct chunk *next;
+} *__malloc_free_list;
+
+static size_t freed_bytes(void) {
+  size_t bytes = 0;
+  if (!&__malloc_free_list) return 0;
+  for (const struct chunk *own = __malloc_free_list; own; own = own->next) bytes += own->bytes;
+  return bytes;
+}
+#endif
+
+size_t hil_runtime_heap_live(void) { return (size_t)(end - hil_arena_start) - freed_bytes(); }
 
 // A full heap ends the run, because code that gets NULL may go on and give a wrong figure.
 void *_sbrk(ptrdiff_t increment) {

@@ -8,8 +8,8 @@ import numpy.typing as npt
 
 from hil.logs.records import Record, Reply
 
-COST_BYTES = 16
-"""What one part of one inference takes of the device's memory for batches."""
+COST_BYTES = 20
+"""The most that one part of one inference takes of the device's memory for batches."""
 
 Counts = npt.NDArray[np.int64]
 
@@ -24,6 +24,8 @@ class Costs:
     """The bytes that it took below the harness's own frames."""
     heap: Counts
     """The most bytes that had been in use by its end, since the device started."""
+    live: Counts
+    """The bytes of the heap that it left in use. A harness that cannot tell gives `heap`."""
 
     @property
     def ticks(self) -> Counts:
@@ -56,11 +58,15 @@ def costs_in(reply: Reply) -> Costs:
             _table([_series(record, key) for record in records])
             for key in ("ticks", "stack", "heap")
         )
-        return Costs(ticks, stack.max(axis=1), heap.max(axis=1))
+        last = records[-1]
+        live = np.array(_series(last, "live" if "live" in last.fields else "heap"), np.int64)
+        return Costs(ticks, stack.max(axis=1), heap.max(axis=1), live)
     runs = [record.number("ticks") for record in reply if record.kind in ("warmup", "run")]
     stacks = [x.number("used") - _own_stack(x) for x in reply if x.kind == "stack"]
     heaps = [record.number("used") for record in reply if record.kind == "heap"]
-    return Costs(_table([runs]), *(np.full(len(runs), sum(x), np.int64) for x in (stacks, heaps)))
+    lives = [int(x.fields.get("live", x.number("used"))) for x in reply if x.kind == "heap"]
+    memory = (np.full(len(runs), sum(x), np.int64) for x in (stacks, heaps, lives))
+    return Costs(_table([runs]), *memory)
 
 
 def _own_stack(record: Record) -> int:

@@ -24,6 +24,8 @@ void hil_serve(uint8_t *arena, size_t capacity) {
   exit(0);
 }
 
+void hil_report_early_work(uint64_t counts, size_t stack_bytes) { (void)counts, (void)stack_bytes; }
+
 void hil_report_fault(const char *kind, uint32_t pc, uint32_t caller, uint32_t status,
                       uint32_t address) {
   (void)pc, (void)caller, (void)status, (void)address;

@@ -64,6 +64,7 @@ void *heap_caps_malloc(size_t size, uint32_t kind) {
     if (at->used > at->most) at->most = at->used;
     struct block *block = malloc(sizeof *block + size);
     *block = (struct block){at, size};
+    if (esp_heap_trace_alloc_hook) esp_heap_trace_alloc_hook(block + 1, size, kind);
     return block + 1;
   }
   if (on_failure) on_failure(size, kind, __func__);
@@ -78,6 +79,7 @@ void heap_caps_free(void *data) {
 
 int64_t esp_timer_get_time(void) { return 0; }
 uint32_t esp_cpu_get_cycle_count(void) { return 0; }
+int esp_cpu_get_core_id(void) { return 0; }
 uint32_t esp_rom_get_cpu_ticks_per_us(void) { return 0; }
 void xTaskCreateStaticPinnedToCore(void (*run)(void *), ...) { task = run; }
 void vTaskSuspend(void *handle) { is_suspended = !handle; }

@@ -15,6 +15,8 @@ extern const char hil_runtime_name[];
 
 // Runs work that must come before hil_serve, such as constructors, and counts its stack as set-up.
 void hil_before_serving(void (*work)(void));
+// The same for work that the caller has measured, in the stopwatch's counts and in bytes of stack.
+void hil_report_early_work(uint64_t counts, size_t stack_bytes);
 
 // Serves the host for ever. Call hil_port_init first. `arena` is aligned to 16 bytes.
 __attribute__((noreturn)) void hil_serve(uint8_t *arena, size_t capacity);

@@ -40,12 +40,16 @@ bool hil_runtime_invoke(void);
 // One inference, with each layer between hil_layer_begin and hil_layer_stop, and then reported.
 bool hil_runtime_profile(void);
 
-// A runtime may leave the next five out.
+// A runtime may leave the next seven out.
 
 // Returns a tensor's form, as in "type=int8 shape=1x49x10 scale=0.5 zero_point=83", or "".
 const char *hil_runtime_describe(bool is_output, size_t index);
 // Returns the most heap that has been in use since the device started.
 size_t hil_runtime_heap_used(void);
+// Returns the heap that is in use now.
+size_t hil_runtime_heap_live(void);
+// Is called with false before calls whose time matters more than their heap, and with true after.
+void hil_runtime_watch_heap(bool is_watched);
 // Says whether the last inference kept to its own memory. It is not timed.
 bool hil_runtime_check(void);
 // Makes the other functions act on another of the image's models. At first that is model 0.

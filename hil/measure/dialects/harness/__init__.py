@@ -96,8 +96,9 @@ class PreparedModel:
 
         # The samples come first, so that no call before the last of them goes unmeasured.
         harness, findings = survey.run(start)
-        if survey.has_code:
+        if survey.has_code or not model.is_one_tflite:
             _check_reset(harness)
+        if survey.has_code:
             findings = _timed_afresh(harness, findings, runs)
         if not model.is_one_tflite:
             harness.time_stages(runs if model.stages else 1)
@@ -148,16 +149,21 @@ class PreparedModel:
 
 
 def _check_reset(harness: Harness) -> None:
-    """Refuse functions whose outputs depend on earlier samples, which may run in any order."""
+    """Refuse a model whose outputs depend on earlier samples, which may run in any order."""
     model = harness.model
     first, _, again = (harness.infer_bytes(seeded_input(model, x), None) for x in (0, 1, 0))
     if first != again:
         differing = {x for x, a, b in zip(model.sent, first, again, strict=True) if a != b}
         culprit = next(x.model for x in model.chain if not differing.isdisjoint(x.outputs))
-        remedy = "Name a `reset` function that clears" if culprit.code else "Let its reset clear"
+        if culprit.code:
+            remedy = "Name a `reset` function that clears all its state."
+        elif harness.image.sources:
+            remedy = "hil cannot reset the state of a delegate or a kernel. Keep it in a tensor."
+        else:
+            remedy = "Let its reset clear all its state."
         raise SubjectError(
             f"`{culprit.code.function if culprit.code else culprit.name}` gives other outputs when "
-            f"it gets the same input again. {remedy} all its state."
+            f"it gets the same input again. {remedy}"
         )
 
 

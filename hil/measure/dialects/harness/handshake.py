@@ -50,8 +50,15 @@ class _Handshake:
 
     def drive(self, device: Device, log: bytearray, must_load: bool) -> tuple[Reply, Unit | None]:
         harness = connect(device, self.image, self.job.tuning.timeout, log, must_load=must_load)
-        is_mislabelled = device.unit is Unit.INSTRUCTIONS and not _counts_instructions(harness)
-        return harness.describe(), Unit.TICKS if is_mislabelled else None
+        unit = _own_unit(harness)
+        return harness.describe(), unit
+
+
+def _own_unit(harness: Harness) -> Unit | None:
+    """Return what the port's stopwatch counts, if that is not the device's unit."""
+    if harness.device.unit is Unit.INSTRUCTIONS:
+        return None if _counts_instructions(harness) else Unit.TICKS
+    return Unit.MICROSECONDS if harness.facts.get("counts") == Unit.MICROSECONDS else None
 
 
 def _counts_instructions(harness: Harness) -> bool:

@@ -4,6 +4,7 @@ import bisect
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -223,23 +224,32 @@ class Survey:
         return harness, seeded, np.where(found > limits, found, ticks)
 
     def _check_for_leak(self, harness: Harness, first: _Pass) -> None:
-        """Raise SubjectError if the heap grows on and on, with inputs that it has had already."""
-        heap = np.concatenate([first.seeded.heap[-1:], first.samples.heap])
-        growers = np.flatnonzero(np.diff(heap))[-_LEAK_CALLS:].tolist()
-        if not growers:
+        """Raise SubjectError if ever more of the heap stays in use, on inputs that come again."""
+        live = np.concatenate([first.seeded.live[-1:], first.samples.live])
+        changes, rises = np.flatnonzero(np.diff(live)).tolist(), np.flatnonzero(np.diff(live) > 0)
+        if not len(rises):
             return
-        marks = [int(heap[-1])]
+        growth = self._steady_growth(harness, changes[-_LEAK_CALLS:], int(live[-1]))
+        if not growth and len(changes) > _LEAK_CALLS:
+            # A buffer whose size goes up and down may have hidden a rare leak among them.
+            growth = self._steady_growth(harness, changes, int(live[-1]))
+        if growth:
+            raise SubjectError(
+                f"the heap leaks: it grew on {len(rises):,} of {len(live) - 1:,} calls, the last "
+                f"of them {self.calls.name(int(rises[-1]))}, and by another {growth:,} bytes when "
+                "those inputs came again. Free what is allocated."
+            )
+
+    def _steady_growth(self, harness: Harness, calls: list[int], live_bytes: int) -> int:
+        """Return how much more of the heap three rounds of these calls keep, if each keeps more."""
+        marks = [live_bytes]
         for _ in range(3):
-            for call in itertools.islice(itertools.cycle(growers), _LEAK_CALLS):
+            for call in calls * math.ceil(_LEAK_CALLS / len(calls)):
                 costs = self._measure_again(harness, call)
-            if costs.heap[0] == marks[-1]:
-                return
-            marks.append(int(costs.heap[0]))
-        raise SubjectError(
-            f"the heap leaks: it grew on {np.count_nonzero(np.diff(heap)):,} of {len(heap) - 1:,} "
-            f"calls, the last of them {self.calls.name(growers[-1])}, and by another "
-            f"{marks[-1] - marks[0]:,} bytes when those inputs came again. Free what is allocated."
-        )
+            if costs.live[0] <= marks[-1]:
+                return 0
+            marks.append(int(costs.live[0]))
+        return marks[-1] - marks[0]
 
     def _memory_peaks(self, harness: Harness, first: _Pass, reset: Costs) -> tuple[Peak, Peak]:
         """Return the most stack and heap that any call took, and the first call that did."""

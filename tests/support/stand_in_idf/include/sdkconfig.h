@@ -23,6 +23,10 @@ int heap_caps_monitor_local_minimum_free_size_start(void);
 #define ESP_SYSTEM_INIT_FN(name, cores, priority) int secondary_stage(void)
 #endif
 
+// The stand-in's constructors run on the host's stack.
+#define SOC_ROM_STACK_START 0x4000L
+#define SOC_ROM_STACK_SIZE 0x2000
+
 enum { ESP_OK };
 enum { MALLOC_CAP_8BIT = 1, MALLOC_CAP_INTERNAL = 2, MALLOC_CAP_SPIRAM = 4 };
 enum { tskIDLE_PRIORITY, portNUM_PROCESSORS = 2 };
@@ -31,6 +35,7 @@ typedef uint8_t StackType_t;
 
 int64_t esp_timer_get_time(void);
 uint32_t esp_cpu_get_cycle_count(void);
+int esp_cpu_get_core_id(void);
 uint32_t esp_rom_get_cpu_ticks_per_us(void);
 size_t heap_caps_get_total_size(uint32_t kind);
 size_t heap_caps_get_free_size(uint32_t kind);
@@ -38,6 +43,7 @@ size_t heap_caps_get_minimum_free_size(uint32_t kind);
 size_t heap_caps_get_largest_free_block(uint32_t kind);
 void *heap_caps_malloc(size_t size, uint32_t kind);
 void heap_caps_free(void *block);
+__attribute__((weak)) void esp_heap_trace_alloc_hook(void *block, size_t size, uint32_t kind);
 int heap_caps_register_failed_alloc_callback(void (*callback)(size_t, uint32_t, const char *));
 void xTaskCreateStaticPinnedToCore(void (*run)(void *), ...);
 void vTaskSuspend(void *task);
