@@ -9,6 +9,8 @@
 #define PAINT 0x5AC3A53Cu
 // Room below the painter's frame address for its own variables and register spills.
 #define PAINT_MARGIN_WORDS 24
+// Asking the runtime for its heap may write so far below the stack of the work that was measured.
+#define HEAP_QUERY_WORDS 96
 
 static uint64_t overhead;
 static uint32_t layer_index, shown_layer, step = 1;
@@ -105,8 +107,9 @@ __attribute__((noinline)) bool hil_meter_cost(bool (*work)(void), hil_cost *cost
   hil_meter_paint_stack();
   bool succeeded = hil_meter_time(work, &cost->ticks);
   size_t used = hil_meter_stack_used(), own = hil_meter_own_stack();
-  painted_words = (size_t)(stack.high - stack.low) - used / sizeof *stack.low;
-  cost->stack = !painted_words ? UINT32_MAX : used > own ? (uint32_t)(used - own) : 0;
+  size_t unused_words = (size_t)(stack.high - stack.low) - used / sizeof *stack.low;
+  painted_words = unused_words > HEAP_QUERY_WORDS ? unused_words - HEAP_QUERY_WORDS : 0;
+  cost->stack = !unused_words ? UINT32_MAX : used > own ? (uint32_t)(used - own) : 0;
   cost->heap = (uint32_t)hil_runtime_heap_used();
   cost->live = (uint32_t)hil_runtime_heap_live();
   return succeeded;

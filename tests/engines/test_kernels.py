@@ -57,6 +57,17 @@ def test_many_more_random_layers_match_the_wheel(seed, tmp_path):
     assert_same_as_wheel(every_operator(tmp_path, seed, cases=20), runtime=runtime)
 
 
+def test_software_floats_keep_infinities_nan_and_the_smallest_numbers(tmp_path):
+    edges = np.float32([0, 1, -3, np.inf, -np.inf, np.nan, 1e-40, 2e-38])
+    left, right = (side.ravel() for side in np.meshgrid(edges, edges))
+    graph = Graph()
+    ends = [graph.input([len(left)], "float32") for _ in range(2)]
+    graph.op("MUL", ends, graph.tensor([len(left)], "float32"), "MulOptions")
+    path = graph.save(tmp_path / "model.tflite")
+    with running(path, "esp32s3") as device, running(path, "host") as wheel:
+        np.testing.assert_array_equal(device.infer(left, right), wheel.infer(left, right))
+
+
 def test_floats_on_a_half_and_out_of_range_are_quantised_as_the_wheel_does(tmp_path):
     graph = Graph()
     x = graph.input([12], "float32")

@@ -18,6 +18,17 @@ pytestmark = pytest.mark.skipif(
 
 NETWORK = "suites/trend/src/network.c"
 INVOKE = "bool hil_runtime_invoke(void) {"
+# Only the twin's DWT can follow the host's clock, so a board's timer of 16 MHz is made from that.
+SLOWER_TIMER = """
+#include <zephyr/timing/timing.h>
+void board_timing_init(void) { arch_timing_init(); }
+void board_timing_start(void) { arch_timing_start(); }
+timing_t board_timing_counter_get(void) { return arch_timing_counter_get(); }
+uint64_t board_timing_freq_get(void) { return 16000000; }
+uint64_t board_timing_cycles_get(volatile timing_t *const start, volatile timing_t *const end) {
+  return (uint32_t)(*end - *start) / 4;
+}
+"""
 
 
 @pytest.fixture
@@ -68,8 +79,9 @@ def test_the_example_is_gated(project, board):
 @pytest.mark.parametrize(("has_counter", "unit"), [(True, "cycles"), (False, "microseconds")])
 def test_on_the_path_to_silicon_only_the_cores_cycles_are_called_so(project, has_counter, unit):
     if not has_counter:
-        kconfig = 'config CORTEX_M_DWT\n\tdefault n\nsource "Kconfig.zephyr"\n'
+        kconfig = 'config BOARD_HAS_TIMING_FUNCTIONS\n\tdefault y\nsource "Kconfig.zephyr"\n'
         project.write("suites/trend/Kconfig", kconfig)
+        project.append(NETWORK, SLOWER_TIMER)
     project.edit(NETWORK, INVOKE, f"{INVOKE} for (volatile int i = 0; i < 90000; i++) continue;")
     settings = 'tolerance.latency = "1000000%"\n[firmware]'
     project.edit("suites/trend/benchmark.toml", "[firmware]", settings)
@@ -80,3 +92,4 @@ def test_on_the_path_to_silicon_only_the_cores_cycles_are_called_so(project, has
             result = run_benchmark(project.root / "suites/trend", "nrf52840dk", **place)
     assert result.failure is None, result.failure.message
     assert result.measurement.unit == unit
+    assert result.measurement.tick_rate == (64e6 if has_counter else 1e6)

@@ -40,8 +40,10 @@ static number unpack(uint64_t bits, format f) {
   int most = (1 << f.exponent_bits) - 1, exponent = (int)(bits >> f.fraction_bits) & most;
   number x = {FINITE, bits >> (f.fraction_bits + f.exponent_bits), least_power(f), fraction};
   if (exponent == most) x.kind = fraction ? NOT_A_NUMBER : INFINITE;
-  if (exponent) x.digits += one, x.power += exponent - 1;
-  return normal(x);
+  if (!exponent) return normal(x);
+  x.digits = (fraction + one) << (TOP - f.fraction_bits);
+  x.power += exponent - 1 - (TOP - f.fraction_bits);
+  return x;
 }
 
 static uint64_t pack(number x, format f) {
@@ -51,9 +53,12 @@ static uint64_t pack(number x, format f) {
   if (x.kind == INFINITE || !x.digits) return sign | (x.kind == INFINITE ? infinity : 0);
   x = normal(x);
   int last = x.power + TOP - f.fraction_bits;
-  if (last < least_power(f)) last = least_power(f);
+  if (last < least_power(f)) {
+    x.digits = shifted_down(x.digits, least_power(f) - last);
+    last = least_power(f);
+  }
   if (last - least_power(f) >= 1 << f.exponent_bits) return sign | infinity;
-  uint64_t quarters = shifted_down(x.digits, last - x.power - 2);
+  uint64_t quarters = shifted_down(x.digits, TOP - f.fraction_bits - 2);
   // The leading one, and a carry out of the rounding to even, add themselves to the exponent.
   uint64_t bits = ((uint64_t)(last - least_power(f)) << f.fraction_bits) +
                   ((quarters + 1 + (quarters >> 2 & 1)) >> 2);

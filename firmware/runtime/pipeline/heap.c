@@ -21,7 +21,10 @@ size_t hil_runtime_heap_used(void) { return (size_t)(highest - hil_arena_start);
 #include <stdio.h>
 
 #ifdef __PICOLIBC__
-static size_t freed_bytes(void) { return mallinfo().fordblks; }
+// _sbrk sets this, so that an image that never allocates has none of malloc's code or variables.
+static struct mallinfo (*describe_heap)(void);
+
+static size_t freed_bytes(void) { return describe_heap ? describe_heap().fordblks : 0; }
 #else
 // This is newlib-nano's list, which C functions are linked with. Its mallinfo would add variables
 // of its own to their RAM.
@@ -46,6 +49,9 @@ void *_sbrk(ptrdiff_t increment) {
     hil_report_fault("out_of_heap", 0, 0, 0, 0);
     for (;;) continue;
   }
+#ifdef __PICOLIBC__
+  describe_heap = mallinfo;
+#endif
   end += increment;
   if (end > highest) highest = end;
   return end - increment;
