@@ -229,7 +229,9 @@ def run_port(
         ("KEEP(250000)", "", 5, "out_of_heap"),
     ],
 )
-def test_the_heaps_figure_is_the_most_that_was_in_use_at_once(tmp_path, constructor, inference, minor, figure):
+def test_the_heaps_figure_is_the_most_that_was_in_use_at_once(
+    tmp_path, constructor, inference, minor, figure
+):
     assert run_port(tmp_path, inference, constructor, minor)[-1] == figure
 
 

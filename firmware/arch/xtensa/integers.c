@@ -43,3 +43,16 @@ int64_t __divdi3(int64_t x, int64_t y) {
   uint64_t size = __udivdi3(x < 0 ? -(uint64_t)x : (uint64_t)x, y < 0 ? -(uint64_t)y : (uint64_t)y);
   return (int64_t)((x < 0) != (y < 0) ? -size : size);
 }
+
+// GCC calls these for ieee.c under -Os. The lx106, which alone has no FPU, has them in its libgcc.
+#ifndef __XTENSA_SOFT_FLOAT__
+uint64_t __ashldi3(uint64_t x, int count) {
+  for (; count; count--) x <<= 1;
+  return x;
+}
+
+uint64_t __lshrdi3(uint64_t x, int count) {
+  for (; count; count--) x >>= 1;
+  return x;
+}
+#endif
