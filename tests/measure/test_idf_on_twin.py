@@ -172,6 +172,7 @@ __attribute__((noinline)) static void borrow(size_t bytes, uint32_t kind) {
 __attribute__((constructor)) static void early(void) {
   volatile char deep[100];
   for (unsigned at = 0; at < sizeof deep; at++) deep[at] = 1;
+  borrow(500, MALLOC_CAP_DMA);
 }
 void function(const void *in, void *out) {
   borrow(6000, MALLOC_CAP_DMA);
@@ -192,8 +193,12 @@ def test_the_heap_is_what_is_in_use_at_once_and_constructors_are_set_up(project)
     assert "test_footprint" in project.pytest(*TWIN).red
     after = project.last_run().results[0].measurement
     assert after.heap_bytes == before.heap_bytes >= 6000
-    assert before.stack_bytes < 2000 < 5000 <= after.stack_bytes < 5200
+    assert before.stack_bytes < 2000 < 4800 <= after.stack_bytes < 5200
     assert after.worst.set_up > before.worst.set_up + 3 * 4900
+
+    project.edit("suites/f/function.c", "borrow(500,", "borrow(20000,")
+    project.pytest(*TWIN)
+    assert project.last_run().results[0].measurement.heap_bytes >= 20000
 
     project.edit("suites/f/function.c", "borrow(4000", "heap_caps_malloc(8")
     assert "the heap leaks" in project.pytest(*TWIN).failed["test_latency[esp32s3-virtual-f]"]

@@ -7,7 +7,8 @@ endif()
 set(sources pipeline.c ${root}/generated/code/chains.c ${code_sources})
 
 if(ESP_PLATFORM)
-  idf_component_register(SRCS constructors_idf.c heap_idf.c ${sources}
+  # The constructors of the last source run first.
+  idf_component_register(SRCS heap_idf.c ${sources} constructors_idf.c
     INCLUDE_DIRS . REQUIRES harness WHOLE_ARCHIVE)
   set(library ${COMPONENT_LIB})
   # ESP-IDF makes errors of warnings, but code that builds for the other boards must build here.

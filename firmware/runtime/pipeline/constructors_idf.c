@@ -17,8 +17,7 @@
 // Where the constructors' frames begin, or NULL if that is on another stack.
 static uint32_t *first_frame;
 
-// 101 is the first priority that a program may use.
-__attribute__((constructor(101))) static void before_constructors(void) {
+static void start_measuring(void) {
   if (!hil_model_pipeline.has_functions) return;
   hil_heap_before_constructors();
   uint32_t *frame = __builtin_frame_address(0);
@@ -37,10 +36,19 @@ static size_t stack_used(void) {
   return word == STACK_LOW ? SIZE_MAX : (size_t)(first_frame - word) * sizeof *word;
 }
 
-// ESP-IDF's secondary stage follows the constructors, and its own steps have priorities from 100.
+// The constructors run between ESP-IDF's core stage and its secondary one, whose own steps have
+// priorities from 100.
 #if ESP_IDF_VERSION >= ESP_IDF_VERSION_VAL(5, 3, 0)
+ESP_SYSTEM_INIT_FN(before_constructors, CORE, FIRST_CORE, 999) {
+  start_measuring();
+  return ESP_OK;
+}
+
 ESP_SYSTEM_INIT_FN(after_constructors, SECONDARY, FIRST_CORE, 1) {
 #else
+// On Xtensa a priority holds only within its file, and the file that is linked last runs first.
+__attribute__((constructor(101))) static void before_constructors(void) { start_measuring(); }
+
 ESP_SYSTEM_INIT_FN(after_constructors, FIRST_CORE, 1) {
 #endif
   if (!hil_model_pipeline.has_functions) return ESP_OK;

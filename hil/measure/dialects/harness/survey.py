@@ -164,7 +164,10 @@ class Survey:
                     return f"sample {sample.name}"
         return f"one of the samples from {samples[0].name} to {samples[-1].name}"
 
-    def _pass(self, harness: Harness, blame: Callable[[range], None] = lambda _: None) -> _Pass:
+    def _pass(
+        self, harness: Harness, blame: Callable[[range], None] = lambda _: None, repeated: int = 0
+    ) -> _Pass:
+        """Make all the calls. A replay says how many its first pass made on the seeded input."""
         if 0 in (ticks := harness.run(WARMUP, self.runs)):
             raise FarmError("dead timer: an inference took 0 ticks. Check the port's counter.")
         latency, seeded = Latency(runs=tuple(ticks)), harness.costs
@@ -172,7 +175,8 @@ class Survey:
         if harness.set_up:
             harness.parts = len(harness.model.chain)
             fewest = FEWEST_CHEAP_CALLS if latency.median < CHEAP_TICKS else FEWEST_CALLS
-            if self.has_code and (lacking := fewest - len(seeded) - len(self.calls)) > 0:
+            lacking = (repeated or fewest - len(self.calls)) - len(seeded)
+            if self.has_code and lacking > 0:
                 seeded = joined([seeded, harness.repeat(lacking)])
         dataset = self.calls.dataset
         reads = [sample.read for sample in dataset.samples]
@@ -218,7 +222,7 @@ class Survey:
             if not ((found > limits).any() or seeded.max() > SPIKE * usual):
                 break
             harness = start()
-            again = self._pass(harness)
+            again = self._pass(harness, repeated=WARMUP + len(seeded))
             found = np.minimum(found, _with_total(again.samples))
             seeded = np.minimum(seeded, again.seeded.ticks[WARMUP:])
         return harness, seeded, np.where(found > limits, found, ticks)

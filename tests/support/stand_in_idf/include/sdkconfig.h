@@ -15,9 +15,11 @@
 #endif
 #define ESP_IDF_VERSION ESP_IDF_VERSION_VAL(5, STAND_IN_MINOR, 0)
 
-// The stand-in runs one such function, after the constructors.
+// The stand-in runs one such function before the constructors, and one after them.
 #if STAND_IN_MINOR >= 3
-#define ESP_SYSTEM_INIT_FN(name, stage, cores, priority) int secondary_stage(void)
+#define ESP_SYSTEM_INIT_FN(name, stage, cores, priority) STAGE_##stage
+#define STAGE_CORE __attribute__((constructor(101))) static int core_stage(void)
+#define STAGE_SECONDARY int secondary_stage(void)
 int heap_caps_monitor_local_minimum_free_size_start(void);
 #else
 #define ESP_SYSTEM_INIT_FN(name, cores, priority) int secondary_stage(void)
