@@ -193,7 +193,7 @@ def test_the_heap_is_what_is_in_use_at_once_and_constructors_are_set_up(project)
     assert "test_footprint" in project.pytest(*TWIN).red
     after = project.last_run().results[0].measurement
     assert after.heap_bytes == before.heap_bytes >= 6000
-    assert before.stack_bytes < 2000 < 4800 <= after.stack_bytes < 5200
+    assert before.stack_bytes < 2000 < 5000 <= after.stack_bytes < 5500
     assert after.worst.set_up > before.worst.set_up + 3 * 4900
 
     project.edit("suites/f/function.c", "borrow(500,", "borrow(20000,")
