@@ -188,7 +188,7 @@ def test_the_heap_is_what_is_in_use_at_once_and_constructors_are_set_up(project)
     [before] = record_and_repeat(project)
     assert before.worst.time.value == pytest.approx(before.latency.median, rel=0.05)
 
-    project.edit("suites/f/function.c", "DMA);", "DMA), borrow(4000, MALLOC_CAP_RTCRAM);")
+    project.edit("suites/f/function.c", "*(float", "borrow(4000, MALLOC_CAP_RTCRAM);\n  *(float")
     project.edit("suites/f/function.c", "deep[100]", "deep[5000]")
     assert "test_footprint" in project.pytest(*TWIN).red
     after = project.last_run().results[0].measurement
