@@ -17,7 +17,31 @@ void hil_heap_limit(uint8_t *address) { limit = address; }
 size_t hil_runtime_heap_used(void) { return (size_t)(highest - hil_arena_start); }
 
 #if __STDC_HOSTED__
+#include <malloc.h>
 #include <stdio.h>
+
+#ifdef __PICOLIBC__
+// _sbrk sets this, so that an image that never allocates has none of malloc's code or variables.
+static struct mallinfo (*describe_heap)(void);
+
+static size_t freed_bytes(void) { return describe_heap ? describe_heap().fordblks : 0; }
+#else
+// This is newlib-nano's list, which C functions are linked with. Its mallinfo would add variables
+// of its own to their RAM.
+extern __attribute__((weak)) struct chunk {
+  size_t bytes;
+  const struct chunk *next;
+} *__malloc_free_list;
+
+static size_t freed_bytes(void) {
+  size_t bytes = 0;
+  if (!&__malloc_free_list) return 0;
+  for (const struct chunk *own = __malloc_free_list; own; own = own->next) bytes += own->bytes;
+  return bytes;
+}
+#endif
+
+size_t hil_runtime_heap_live(void) { return (size_t)(end - hil_arena_start) - freed_bytes(); }
 
 // A full heap ends the run, because code that gets NULL may go on and give a wrong figure.
 void *_sbrk(ptrdiff_t increment) {
@@ -25,6 +49,9 @@ void *_sbrk(ptrdiff_t increment) {
     hil_report_fault("out_of_heap", 0, 0, 0, 0);
     for (;;) continue;
   }
+#ifdef __PICOLIBC__
+  describe_heap = mallinfo;
+#endif
   end += increment;
   if (end > highest) highest = end;
   return end - increment;
