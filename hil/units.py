@@ -18,3 +18,8 @@ class Unit(enum.StrEnum):
     """A firmware of the user's that prints times, on silicon."""
     TICKS = "ticks"
     """Timer counts of unknown rate, as a user's firmware prints them."""
+
+    @property
+    def is_of_silicon(self) -> bool:
+        """Whether it is the real time of a chip, which varies from run to run."""
+        return self in (Unit.CYCLES, Unit.MICROSECONDS)

@@ -101,7 +101,7 @@ def _budget(
         "latency_instructions": 1 if unit is Unit.INSTRUCTIONS else None,
         "latency_cycles": 1 if unit is Unit.CYCLES else None,
         "latency_ms": rate / 1000 if rate else None,
-        "stride_share": rate * stream.stride if rate and stream and unit is Unit.CYCLES else None,
+        "stride_share": rate * stream.stride if rate and stream and unit.is_of_silicon else None,
     }
     in_ticks, gaps = [], []
     for key, ticks in ticks_in_one.items():

@@ -27,7 +27,6 @@ from hil.store.baselines import Recording, baseline_to_replace, read_baseline
 from hil.store.result import Result
 from hil.system.progress import Progress, silent
 from hil.text import as_clause, with_paths
-from hil.units import Unit
 
 
 def evaluate(
@@ -81,7 +80,7 @@ def measure(
         measured = prepared.analyse(raw)
         sizes = measured.measurement.flash_bytes, measured.measurement.ram_bytes
         check_reserve(job.target.board, job.tuning.reserve, *sizes)
-        is_noisy = raw.unit is Unit.CYCLES or measured.measurement.energy is not None
+        is_noisy = raw.unit.is_of_silicon or measured.measurement.energy is not None
         if is_noisy and job.purpose is not Purpose.MEASURE and prepared.raw is None:
             measured = _confirmed(farm, prepared, measured, baseline, journal, progress)
         with_life = measured.measurement.with_battery(job.tuning.battery)

@@ -28,7 +28,6 @@ from hil.measurement.timing import (
 )
 from hil.schema import Schema
 from hil.text import digest
-from hil.units import Unit
 
 if TYPE_CHECKING:
     from hil.logs.frames import Frames
@@ -267,7 +266,7 @@ class Measurement(Printing, Placement, Consumption, Quality, Memory, Timing, Ori
     @property
     def stride_share(self) -> float | None:
         """The share of a stream's stride that the slowest inference takes on a real board."""
-        if self.stream and self.tick_rate and self.longest and self.unit is Unit.CYCLES:
+        if self.stream and self.tick_rate and self.longest and self.unit.is_of_silicon:
             return self.longest / self.tick_rate / self.stream.stride
         return None
 

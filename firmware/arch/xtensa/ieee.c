@@ -87,8 +87,12 @@ static number product(number x, number y) {
   number z = {x.kind > y.kind ? x.kind : y.kind, x.is_negative != y.is_negative, 0, 0};
   if (z.kind != FINITE) return is_zero(x) || is_zero(y) ? not_a_number : z;
   uint64_t a = x.digits >> 32, b = (uint32_t)x.digits, c = y.digits >> 32, d = (uint32_t)y.digits;
-  uint64_t low = b * d, middle = a * d + b * c + (low >> 32);
-  z.digits = (a * c + (middle >> 32)) | ((uint32_t)(middle | low) != 0);
+  z.digits = a * c;
+  // A float's digits all lie in the high word.
+  if (b | d) {
+    uint64_t low = b * d, middle = a * d + b * c + (low >> 32);
+    z.digits = (z.digits + (middle >> 32)) | ((uint32_t)(middle | low) != 0);
+  }
   z.power = x.power + y.power + 64;
   return z;
 }
