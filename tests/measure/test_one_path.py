@@ -271,6 +271,7 @@ from hil.measure.dialects import Measured, Raw, origin_of
 from hil.measure.subjects import Subject
 from hil.measure.subjects.table import SUBJECTS
 from hil.measurement import Latency, Measurement, Timing
+from hil.units import Unit
 
 
 class Number(Subject):
@@ -299,7 +300,7 @@ class Prepared:
 
 def prepare(subject, ask):
     firmware = subject.firmware()
-    return Prepared(subject.job, firmware, Raw(log=firmware.build_id.encode(), unit="ticks"))
+    return Prepared(subject.job, firmware, Raw(log=firmware.build_id.encode(), unit=Unit.TICKS))
 
 
 SUBJECTS.insert(0, Number)
