@@ -13,7 +13,7 @@ bench: venv $(if $(VIRTUAL),$(if $(filter-out esp32s3,$(BOARD)),renode))
 	$(VENV)/bin/tox -e bench -- $(addprefix --board ,$(BOARD)) $(addprefix --runtime ,$(RUNTIME)) $(if $(VIRTUAL),--virtual) $(ARGS)
 
 test: programs
-	$(VENV)/bin/tox -e lint,types,tests
+	$(VENV)/bin/tox run-parallel --parallel all --parallel-live -e lint,types,tests
 
 test-slow: programs
 	$(VENV)/bin/tox -e slow

@@ -23,7 +23,8 @@ from hil.images import toolchain
 from hil.images.segments import ESPTOOL
 from hil.measure.subjects.model import model_of
 from hil.models.table import load_model
-from hil.system.paths import SHIPPED
+from hil.system.cache import COMPILERS
+from hil.system.paths import SHIPPED, cache_folder
 from hil.targets.target import Target
 from support import layers
 from support.graph import Graph
@@ -41,6 +42,11 @@ def stand_in(tmp_path, monkeypatch):
     monkeypatch.setenv("IDF_PATH", str(STAND_IN))
     monkeypatch.setenv("IDF_PYTHON_ENV_PATH", sys.prefix)
     monkeypatch.setenv("STAND_IN_RECORD", str(tmp_path / "seen.json"))
+    # The stand-in must run for each image, but the twin and the compiler's library are shared.
+    (tmp_path / "cache").mkdir()
+    for name in ("twins", COMPILERS):
+        (cache_folder() / name).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "cache" / name).symlink_to(cache_folder() / name)
     monkeypatch.setenv("HIL_CACHE", str(tmp_path / "cache"))
     toolchain.output_of.cache_clear()
     return tmp_path / "seen.json"
