@@ -286,3 +286,16 @@ def test_a_firmware_that_hangs_quarantines_nothing(rack):
     rack.edit("suites/small/benchmark.toml", "= 3", "= 1")
     assert "hang" in next(iter(rack.pytest(*TWIN, "--hil-tag=sound").errors.values()))
     assert "quarantined" not in rack.hil("farm", "status").text
+
+
+def test_a_twin_that_stops_answering_is_not_used_again(monkeypatch):
+    def no_answer(*words):
+        raise FarmError("the emulator does not answer")
+
+    target = Project.find(SHIPPED).target("esp32s3", virtual=True)
+    with Farm() as farm:
+        with farm.lease(target):
+            stuck = farm.twin(target)
+            monkeypatch.setattr(stuck.bridge, "ask", no_answer)
+        with farm.lease(target) as device:
+            assert device.bridge is not stuck.bridge

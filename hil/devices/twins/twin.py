@@ -95,8 +95,11 @@ class Twin:
         try:
             yield self
         finally:
-            with contextlib.suppress(FarmError):
+            try:
                 self.bridge.ask("pause")
+            except FarmError as error:
+                # What it has measured stands, but the next lease needs a new twin.
+                self._failure = self._failure or error
 
     def read_marker(self) -> PinReading:
         """Return the twin's time, and how the marker pin has changed since the last call."""
