@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -361,6 +362,15 @@ def test_what_idf_prints_during_a_run_voids_it(project, model, text, error, mess
         device.run(warmup=0, count=1)
 
 
+def linked_harness_bytes(image):
+    """Add up the code and constants that the linker's map lists for the harness and its port."""
+    placed = image.elf.with_suffix(".map").read_text().partition("Linker script and memory map")[2]
+    section = r"^ \.(?:text|literal|rodata)\S*\s+0x\w+\s+(0x\w+) "
+    section += r"\S*lib(?:harness|main)\.a\((\S+)\)"
+    found = re.findall(section, placed, re.MULTILINE)
+    return sum(int(size, 16) for size, name in found if not name.startswith("model"))
+
+
 @needs_idf
 @pytest.mark.parametrize("runtime", ["builtin-idf", "tflm"])
 @pytest.mark.parametrize(
@@ -392,7 +402,9 @@ def test_the_real_idf_links_an_image_that_esptool_accepts(
         name.startswith(f"esp_nn_conv_s8_{convolution}") for name in image.sizes.flash_symbols
     )
     assert has_esp_nn == (runtime == "tflm")
-    assert 0 < image.sizes.harness.flash_bytes < 12_000
+    # The share is that of the object files, whose calls the linker then shortens.
+    linked = linked_harness_bytes(image)
+    assert linked <= image.sizes.harness.flash_bytes < 1.4 * linked
 
 
 @needs_idf
