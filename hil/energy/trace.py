@@ -240,10 +240,20 @@ def energy_of(
     )
 
 
+def _is_scattered(values: Iterable[float]) -> bool:
+    """Say whether the values disagree, apart from the lowest and the highest."""
+    ordered = sorted(values)
+    inner = ordered[1:-1]
+    return bool(inner) and inner[-1] - inner[0] > MOST_SCATTER * float(np.median(ordered))
+
+
 def check_steady(energy: Energy) -> None:
-    """Raise FarmError if windows of the same work disagree. The lowest and the highest may."""
-    inner = sorted(window.each for window in energy.windows)[1:-1]
-    if inner and inner[-1] - inner[0] > MOST_SCATTER * energy.microjoules:
+    """Raise FarmError if windows of the same work disagree.
+
+    One that is longer at the same power has had more work, as when every eighth call costs more.
+    """
+    power = (window.microjoules / window.seconds for window in energy.windows)
+    if _is_scattered(window.each for window in energy.windows) and _is_scattered(power):
         raise FarmError(
             f"the windows' energy is too scattered to judge: {energy}. Look for something else "
             "that the meter supplies, such as a radio or an LED."

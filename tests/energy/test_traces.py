@@ -74,6 +74,16 @@ def test_short_or_scattered_windows_give_no_figure():
         check_steady(energy([30, 40, 30, 40, 35]))
 
 
+def test_windows_that_are_longer_at_the_same_power_are_no_fault_of_the_farm():
+    even = energy([30] * 5)
+    windows = [
+        window.changed(seconds=window.seconds * share, microjoules=window.microjoules * share)
+        for window, share in zip(even.windows, [1, 1.2, 1, 1.2, 1.1], strict=True)
+    ]
+    check_steady(uneven := even.changed(windows=tuple(windows)))
+    assert uneven.microjoules == pytest.approx(1.1 * even.microjoules)
+
+
 def test_a_regression_is_parted_into_time_and_power():
     assert verdicts(drawing(30.3), drawing())[Metric.ENERGY].status is Status.PASSED
     hungrier = verdicts(drawing(33), drawing())[Metric.ENERGY]
