@@ -3,6 +3,8 @@
 import importlib.metadata
 import json
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -63,7 +65,11 @@ KINDS = {
 @pytest.mark.parametrize(
     "kind", [x if x == "twin" else pytest.param(x, marks=pytest.mark.slow) for x in KINDS]
 )
-def test_baselines_from_a_desk_hold_in_the_job_with_only_what_it_installs(project, tmp_path, kind):
+def test_baselines_from_a_desk_hold_in_the_job_with_only_what_it_installs(
+    project, tmp_path, monkeypatch, kind
+):
+    # The desk's python3 is the one that has the packages of a `build` command.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     settings, write, runs = KINDS[kind]
     project.write("hil.toml", settings)
     write(project)
