@@ -5,7 +5,7 @@ import sys
 from hil.cli import EXIT_SUBJECT
 from hil.cli.arguments import add_target, target_of
 from hil.cli.options import Options
-from hil.config.benchmark import find_benchmarks
+from hil.config.finding import find_benchmarks
 from hil.config.project import Project
 from hil.errors import InputError
 from hil.gate.metrics import Metric

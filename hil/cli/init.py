@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from hil.cli import EXIT_SUBJECT
 from hil.cli.arguments import data_settings
 from hil.cli.options import Options, add_data, add_reference
-from hil.config.benchmark import Benchmark, benchmark_folders, find_benchmarks, model_benchmark
+from hil.config.benchmark import Benchmark, model_benchmark
+from hil.config.finding import benchmark_folders, find_benchmarks
 from hil.config.job import select_jobs
 from hil.config.project import Project
 from hil.errors import InputError, SubjectError

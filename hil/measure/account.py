@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hil.config.benchmark import FILE_NAME, Benchmark, load_benchmark, walk
+from hil.config.benchmark import FILE_NAME, Benchmark, load_benchmark
+from hil.config.finding import walk
 from hil.config.project import Project
 from hil.errors import InputError
 from hil.gate.verdict import Unjudged

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from hil.config.benchmark import find_benchmarks
+from hil.config.finding import find_benchmarks
 from hil.config.job import Job, select_jobs
 from hil.config.project import Project
 from hil.data.assets import how_to_get

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hil.config.benchmark import benchmark_folders
+from hil.config.finding import benchmark_folders
 from hil.errors import InputError
 from hil.gate.baseline import Baseline
 from hil.gate.conditions import SAME_CLOCK

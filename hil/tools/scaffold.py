@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hil.config.benchmark import Benchmark, definition_file, find_benchmarks
+from hil.config.benchmark import Benchmark, definition_file
+from hil.config.finding import find_benchmarks
 from hil.config.project import Project
 from hil.errors import SetUpError
 from hil.images.builders.table import find_toolchain

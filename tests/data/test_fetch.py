@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from hil import FarmError
-from hil.config.benchmark import find_benchmarks
+from hil.config.finding import find_benchmarks
 from hil.data.assets import Pin, fetch, read_pins
 from hil.system.paths import SHIPPED
 

@@ -9,7 +9,7 @@ import pytest
 
 from hil.cli import main
 from hil.config.project import Project
-from hil.devices.protocols.harness import check_for_wraps
+from hil.devices.protocols.harness_errors import check_for_wraps
 from hil.errors import SubjectError
 from hil.system.paths import SHIPPED
 from support.three_calls import EXAMPLE, M4, PATH, START_TICK, TICK, Firmware, copy_example

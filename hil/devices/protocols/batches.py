@@ -12,7 +12,8 @@ from hil.devices.device import Device
 from hil.devices.protocols.boot import boot
 from hil.devices.protocols.channel import DamagingLinkError
 from hil.devices.protocols.costs import COST_BYTES, Costs, joined
-from hil.devices.protocols.harness import Harness, StateLostError
+from hil.devices.protocols.harness import Harness
+from hil.devices.protocols.harness_errors import StateLostError
 from hil.errors import SubjectError
 from hil.logs.records import split_evenly
 from hil.system.cores import idle_cores

@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeVar
 from hil.devices.device import Device
 from hil.devices.links.link import LinkRestoredError
 from hil.devices.protocols.channel import DeviceResetError, read_into
-from hil.devices.protocols.harness import HELLO_TIMEOUT, error_of
+from hil.devices.protocols.harness import HELLO_TIMEOUT
+from hil.devices.protocols.harness_errors import error_of
 from hil.errors import FarmError, HilError, InputError, NoAnswerError, SubjectError
 from hil.images.image import Firmware
 from hil.logs import mlperf_replies as replies

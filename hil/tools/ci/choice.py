@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hil.config.benchmark import Benchmark, find_benchmarks
+from hil.config.benchmark import Benchmark
+from hil.config.finding import find_benchmarks
 from hil.config.job import Job, select_jobs
 from hil.config.project import Project, Settings
 from hil.config.runtimes import derived_names

@@ -7,7 +7,8 @@ import time
 from hil.config.benchmark import EnergySettings
 from hil.config.job import Job, Purpose
 from hil.devices.meters.meter import Marking
-from hil.devices.protocols.harness import Harness, NoMarkerError, UnknownCommandError
+from hil.devices.protocols.harness import Harness
+from hil.devices.protocols.harness_errors import NoMarkerError, UnknownCommandError
 from hil.devices.twins.table import has_twin, twin_emulator_of
 from hil.energy.figures import Energy
 from hil.energy.trace import WINDOWS, check_steady, energy_of

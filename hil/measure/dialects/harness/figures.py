@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from hil.devices.protocols.harness import overflow_advice
+from hil.devices.protocols.harness_errors import overflow_advice
 from hil.errors import SubjectError
 from hil.images.image import Image
 from hil.logs.frames import Row

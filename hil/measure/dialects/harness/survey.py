@@ -13,7 +13,8 @@ import numpy as np
 from hil.data.dataset import Dataset, Sample
 from hil.devices.protocols.batches import Outputs, measure_all
 from hil.devices.protocols.costs import Costs, Counts, joined
-from hil.devices.protocols.harness import Harness, StackOverflowError
+from hil.devices.protocols.harness import Harness
+from hil.devices.protocols.harness_errors import StackOverflowError
 from hil.errors import FarmError, HilError, SubjectError
 from hil.measurement import Latency, Peak, WorstCase, sample_key
 from hil.units import Unit

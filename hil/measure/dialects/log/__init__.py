@@ -8,7 +8,8 @@ from hil.config.job import Job
 from hil.devices.device import Device
 from hil.devices.flashers.table import flasher_for
 from hil.devices.protocols.channel import read_into
-from hil.devices.protocols.harness import DEFAULT_TIMEOUT, error_of
+from hil.devices.protocols.harness import DEFAULT_TIMEOUT
+from hil.devices.protocols.harness_errors import error_of
 from hil.errors import FarmError, NoAnswerError
 from hil.images.image import Firmware
 from hil.logs.cleaning import clean
