@@ -30,7 +30,7 @@ include @models.cs
 mach create
 machine LoadPlatformDescription @platform.repl
 emulation SetGlobalAdvanceImmediately true
-emulation SetGlobalQuantum "0.0005"
+emulation SetGlobalQuantum "0.005"
 machine ServeTwin "."
 """
 _USUAL_MIPS = 100

@@ -32,9 +32,8 @@ namespace Antmicro.Renode.Peripherals.Twin
             flash = machine.GetPeripheralsOfType<FlashController>().FirstOrDefault();
             marker = machine.GetPeripheralsOfType<MarkerGpio>().FirstOrDefault();
             blocks = new BlockCounter(cpu);
-            cpu.IsHalted = true;
-            // Renode would spend a whole core of the host on letting a halted chip's time pass.
-            machine.LocalTimeSource.SyncHook += _ => { if(cpu.IsHalted) Thread.Sleep(1); };
+            core = new CoreControl(machine, cpu);
+            if(marker != null) marker.Core = core;
         }
 
         public void Serve(string folder)
@@ -80,9 +79,13 @@ namespace Antmicro.Renode.Peripherals.Twin
             var buffer = new byte[4096];
             for(int count; (count = stream.Read(buffer, 0, buffer.Length)) > 0;)
             {
-                var bytes = buffer.Take(count).ToList();
+                if(uart == null) continue;
                 // The UART models are not safe to call while the core runs.
-                if(uart != null) machine.LocalTimeSource.ExecuteInNearestSyncedState(_ => bytes.ForEach(uart.WriteChar));
+                core.Hold(() =>
+                {
+                    foreach(var value in buffer.Take(count)) uart.WriteChar(value);
+                    core.NoteInput();
+                });
             }
         }
 
@@ -112,26 +115,36 @@ namespace Antmicro.Renode.Peripherals.Twin
             switch(words[0])
             {
             case "read": return Convert.ToHexString(Read(number(1), number(2), number(3)));
-            case "get": return cpu.GetRegister((int)number(1)).RawValue.ToString();
             case "state": return State();
             case "resets": return resets.ToString();
             case "model": return cpu.Model;
-            case "counted": return blocks.Stop();
-            case "marker": return $"{Time.TimeInterval.TicksPerSecond} {marker?.TakeChanges() ?? machine.LocalTimeSource.ElapsedVirtualTime.Ticks.ToString()}";
+            case "marker": return $"{Time.TimeInterval.TicksPerSecond} {marker?.TakeChanges() ?? core.Now.ToString()}";
             case "mips": return cpu.PerformanceInMips.ToString();
             case "attach": return probeHangs-- > 0 ? null : "";
+            }
+            string answer = null;
+            core.Hold(() => answer = ExecuteWhileHeld(words, number));
+            return answer;
+        }
+
+        private string ExecuteWhileHeld(string[] words, Func<int, uint> number)
+        {
+            switch(words[0])
+            {
+            case "get": return cpu.GetRegister((int)number(1)).RawValue.ToString();
+            case "counted": return blocks.Stop();
 
             case "write": Write(number(1), number(2), Convert.FromHexString(words[3])); break;
             case "set": SetRegister((int)number(1), number(2)); break;
-            case "halt": using(machine.ObtainPausedState(true)) cpu.IsHalted = isHeld = true; break;
+            case "halt": if(core.State == CoreState.Running) core.Stop(CoreState.Halted); break;
             case "resume": if(isPowered) Resume(); break;
             case "power": isPowered = number(1) == 1; if(!isPowered) Reset(halted: true); break;
             case "reset": Reset(halted: number(1) == 1); break;
-            case "jump": using(machine.ObtainPausedState(true)) { cpu.PC = number(1); cpu.IsHalted = !isPowered; } break;
-            case "trap": SetTrap(number(1)); break;
+            case "jump": cpu.PC = number(1); if(isPowered) core.Run(); break;
+            case "trap": trap = StopAt(number(1), () => { }); break;
             case "count": blocks.Start(number(1), number(2)); break;
-            case "pause": EmulationManager.Instance.CurrentEmulation.PauseAll(); break;
-            case "start": EmulationManager.Instance.CurrentEmulation.StartAll(); break;
+            case "pause": core.IsPaused = true; break;
+            case "start": core.IsPaused = false; break;
 
             case "hang": probeHangs = (int)number(1); break;
             case "hole": flash.LeaveHole(number(1), (int)number(2), (int)number(3)); break;
@@ -174,82 +187,63 @@ namespace Antmicro.Renode.Peripherals.Twin
             else cpu.SetRegister(index, value);
         }
 
-        // A flash algorithm returns to a BKPT, at which Renode would not halt.
         private void Resume()
         {
+            // A flash algorithm returns to a BKPT.
+            Remove(ref breakpoint);
             var back = ((CortexM)cpu).LR.RawValue & ~1UL;
-            if(trap == null && breakpoint == null && bus.FindMemory(back) != null && bus.ReadWord(back) >> 8 == BkptOpcode)
+            if(trap == null && bus.FindMemory(back) != null && bus.ReadWord(back) >> 8 == BkptOpcode)
             {
-                breakpoint = back;
-                cpu.AddHook(back, (core, address) => { cpu.IsHalted = true; reached.Set(); });
+                breakpoint = StopAt(back, () => flash?.Settle());
             }
-            atBreakpoint = isHeld = false;
-            cpu.IsHalted = false;
+            core.Run();
         }
 
-        // The BKPT of an image's mailbox. It stays until the next reset.
-        private void SetTrap(uint address)
+        // Renode would not halt at a BKPT.
+        private ulong StopAt(ulong address, Action before)
         {
-            using(machine.ObtainPausedState(true))
-            {
-                trap = address;
-                cpu.AddHook(address, (core, at) => { cpu.IsHalted = true; trapped.Set(); });
-            }
+            cpu.AddHook(address, (_, _) => { before(); core.Stop(CoreState.Breakpoint); });
+            return address;
+        }
+
+        private void Remove(ref ulong? hook)
+        {
+            if(hook != null) cpu.RemoveHooksAt(hook.Value);
+            hook = null;
         }
 
         private string State()
         {
-            if(trapped.IsSet)
-            {
-                using(machine.ObtainPausedState(true)) trapped.Reset();
-                atBreakpoint = true;
-            }
-            if(breakpoint != null && reached.Wait(BreakpointWaitMilliseconds))
-            {
-                // Pausing waits for the core's thread to leave the hook.
-                using(machine.ObtainPausedState(true)) RemoveBreakpoint();
-                flash?.Settle();
-                atBreakpoint = true;
-            }
-            return atBreakpoint ? "breakpoint" : cpu.IsHalted && !reached.IsSet && !trapped.IsSet && (trap == null || isHeld) ? "halted" : "running";
-        }
-
-        private void RemoveBreakpoint()
-        {
-            if(breakpoint != null) cpu.RemoveHooksAt(breakpoint.Value);
-            breakpoint = null;
-            reached.Reset();
+            if(breakpoint != null) core.WaitWhileRunning(BreakpointWaitMilliseconds);
+            return core.State.ToString().ToLower();
         }
 
         // Only a Cortex-M with a program in its flash starts by itself.
         private void Reset(bool halted)
         {
+            Remove(ref breakpoint);
+            Remove(ref trap);
+            resets++;
+            var boots = false;
             using(machine.ObtainPausedState(true))
             {
-                RemoveBreakpoint();
-                if(trap != null) cpu.RemoveHooksAt(trap.Value);
-                trap = null;
-                trapped.Reset();
-                atBreakpoint = false;
-                isHeld = true;
-                resets++;
                 machine.Reset();
-                var boots = false;
-                if(cpu is CortexM core)
+                if(cpu is CortexM cortex)
                 {
                     var vectors = flash?.Origin ?? 0;
                     var entry = bus.ReadDoubleWord(vectors + 4);
-                    core.VectorTableOffset = vectors;
-                    core.SP = bus.ReadDoubleWord(vectors);
-                    core.PC = entry;
+                    cortex.VectorTableOffset = vectors;
+                    cortex.SP = bus.ReadDoubleWord(vectors);
+                    cortex.PC = entry;
                     boots = flash != null && bus.FindMemory(entry) != null;
                 }
-                cpu.IsHalted = halted || !boots || !isPowered;
             }
+            if(boots && isPowered && !halted) core.Run();
+            else core.Stop(CoreState.Halted);
         }
 
+        // The BKPT of a flash algorithm, and that of an image's mailbox, which stays until a reset.
         private ulong? breakpoint, trap;
-        private bool atBreakpoint, isHeld;
         private int resets;
         private bool isPowered = true;
         private int probeHangs;
@@ -261,8 +255,7 @@ namespace Antmicro.Renode.Peripherals.Twin
         private readonly MarkerGpio marker;
         private readonly IUART uart;
         private readonly FlashController flash;
-        private readonly ManualResetEventSlim reached = new ManualResetEventSlim();
-        private readonly ManualResetEventSlim trapped = new ManualResetEventSlim();
+        private readonly CoreControl core;
 
         private const int ProgramCounter = 15;
         private const int BkptOpcode = 0xBE;

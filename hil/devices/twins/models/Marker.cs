@@ -1,16 +1,11 @@
 // The pin that marks a window for a meter, and the GPIO blocks that drive it.
 namespace Antmicro.Renode.Peripherals.Twin
 {
-    using System;
     using System.Collections.Generic;
-    using System.Diagnostics;
     using System.Linq;
-    using System.Threading;
     using Antmicro.Renode.Core;
     using Antmicro.Renode.Peripherals.Bus;
     using Antmicro.Renode.Peripherals.CPU;
-    using Antmicro.Renode.Peripherals.UART;
-    using Antmicro.Renode.Time;
 
     // Registers that keep what is written, and a record of one pin. A pin that nothing drives is low.
     public abstract class MarkerGpio : Registers
@@ -20,28 +15,16 @@ namespace Antmicro.Renode.Peripherals.Twin
             this.machine = machine;
         }
 
+        public CoreControl Core { private get; set; }
+
         // The twin's time in ticks of Renode, then each change since the last call as time:level.
         public string TakeChanges()
         {
-            HurryWhilePolling();
             lock(changes)
             {
-                var answer = string.Join(" ", changes.Prepend(Now().ToString()));
+                var answer = string.Join(" ", changes.Prepend(Core.Now.ToString()));
                 changes.Clear();
                 return answer;
-            }
-        }
-
-        // Renode takes a minute over one second of a loop that polls a UART, and a meter would wait
-        // for that. So while the core polls, the pin's time also follows the host's. No timer sees it.
-        private void HurryWhilePolling()
-        {
-            if(isHurrying) return;
-            isHurrying = true;
-            var uarts = machine.GetPeripheralsOfType<IUART>().OfType<IDoubleWordPeripheral>().ToList();
-            using(machine.ObtainPausedState(true))
-            {
-                uarts.ForEach(uart => machine.SystemBus.SetHookAfterPeripheralRead<uint>(uart, NotePoll));
             }
         }
 
@@ -79,33 +62,16 @@ namespace Antmicro.Renode.Peripherals.Twin
             {
                 wasHigh = level;
                 if(changes.Count == MostChanges) changes.Dequeue();
-                changes.Enqueue($"{Now()}:{(level ? 1 : 0)}");
+                changes.Enqueue($"{Core.Now}:{(level ? 1 : 0)}");
             }
         }
 
-        private uint NotePoll(uint value, long offset)
-        {
-            var gap = wall.Elapsed.TotalSeconds - lastPoll;
-            lastPoll += gap;
-            if(gap < LongestPoll) Interlocked.Add(ref waited, (ulong)(gap * TimeInterval.TicksPerSecond));
-            return value;
-        }
-
-        private ulong Now()
-        {
-            return latest = Math.Max(latest, machine.LocalTimeSource.ElapsedVirtualTime.Ticks + Interlocked.Read(ref waited));
-        }
-
-        private bool wasHigh, isHurrying;
-        private ulong latest, waited;
-        private double lastPoll;
+        private bool wasHigh;
 
         private readonly Queue<string> changes = new();
-        private readonly Stopwatch wall = Stopwatch.StartNew();
 
         // With no meter, nobody takes them.
         private const int MostChanges = 100000;
-        private const double LongestPoll = 0.02;
     }
 
     // All the ports of an STM32, from A on. `clockEnable` is the address of the RCC's register that
