@@ -153,6 +153,7 @@ def _start(board: Board, folder: Path) -> Iterator[Session]:
         "DOTNET_TieredPGO": "0",
         "DOTNET_TC_CallCountThreshold": "2000",
         "DOTNET_gcConcurrent": "0",
+        "DOTNET_EnableWriteXorExecute": "0",
     }
     command: process.Command = [program, "--disable-gui", "--console", "--plain", "twin.resc"]
     log = folder / LOG

@@ -68,11 +68,7 @@ namespace Antmicro.Renode.Peripherals.Twin
             {
                 lock(sync)
                 {
-                    while(!isParked)
-                    {
-                        cpu.RequestReturn();
-                        Monitor.Wait(sync);
-                    }
+                    while(!isParked) Monitor.Wait(sync);
                 }
                 lock(holding) work();
             }
@@ -139,7 +135,6 @@ namespace Antmicro.Renode.Peripherals.Twin
             }
         }
 
-        // Firmware that waits for the host's next command leaves most of a CPU to the host.
         private uint NotePoll(uint value, long offset)
         {
             lock(sync)
@@ -149,9 +144,20 @@ namespace Antmicro.Renode.Peripherals.Twin
                 lastPoll = now;
                 polls = lastRead == (offset, value) ? polls + 1 : 1;
                 lastRead = (offset, value);
-                if(polls % PollsBeforeRest == 0 && hasBeenSpokenTo && holders == 0) Monitor.Wait(sync, RestMilliseconds);
+                if(polls % PollsBeforeRest == 0) Rest();
             }
             return value;
+        }
+
+        // A poll takes Renode as long as a thousand instructions. So firmware that waits for the
+        // host's next command sleeps, and gives up the rest of its grant when the core is wanted.
+        private void Rest()
+        {
+            if(holders == 0 && hasBeenSpokenTo) Monitor.Wait(sync, RestMilliseconds);
+            if(holders == 0) return;
+            cpu.SyncTime();
+            cpu.SkipTime(time.NearestSyncPoint - time.ElapsedVirtualTime);
+            cpu.RequestReturn();
         }
 
         private CoreState state = CoreState.Halted;
