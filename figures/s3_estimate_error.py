@@ -23,7 +23,8 @@ from typing import NamedTuple
 
 import goals
 from hil.config.project import Project
-from hil.devices.twins.twin import Twin, TwinDevice
+from hil.devices.twins.device import TwinDevice
+from hil.devices.twins.twin import Twin
 from hil.engines.table import build_image
 from hil.images.image import Firmware
 from hil.images.segments import idf_segments

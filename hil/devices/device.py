@@ -69,6 +69,10 @@ class Device(abc.ABC):
         """Return another device of this kind, if one can be had without a lease."""
         return None
 
+    def ready_siblings(self) -> int:
+        """Count the siblings that would cost next to nothing to start."""
+        return 0
+
     def let_go(self) -> None:
         """Close its port until it is next needed, so that it can come back under the same name."""
         return

@@ -15,8 +15,9 @@ from hil.devices.flashers.table import flasher_for
 from hil.devices.links import discovery
 from hil.devices.meters.instrument import Instrument
 from hil.devices.meters.virtual.sampler import Faults
+from hil.devices.twins.device import TwinDevice
 from hil.devices.twins.table import twin_emulator_of
-from hil.devices.twins.twin import Twin, TwinDevice
+from hil.devices.twins.twin import Twin
 from hil.devices.wired import WiredDevice
 from hil.errors import FarmError, InputError
 from hil.farm import labgrid
@@ -56,6 +57,8 @@ class Farm:
         """What goes wrong with the virtual meters of this run."""
         self.slowed: set[str] = set()
         """The boards whose link has needed a lower rate in this run."""
+        self.busy: set[str] = set()
+        """The boards that this process has several jobs for, which repay a spare twin."""
 
     def __enter__(self) -> Self:
         return self
@@ -238,7 +241,10 @@ class Farm:
             )
             return WiredDevice(target, name, locate, erase_if_locked=may_erase)
         if target.virtual:
-            return TwinDevice(target, name, self.twin(target), erase_if_locked=may_erase)
+            twin = self.twin(target)
+            if twin.is_blank and not member and board.name in self.busy:
+                twin.spares.start_one()
+            return TwinDevice(target, name, twin, erase_if_locked=may_erase)
         device = emulator_of(board)(board)
         device.name = name
         return device

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from hil.config.project import Project
-from hil.devices.links.discovery import UsbPort, find_address, fits, same_serial, settings_of
+from hil.devices.links.discovery import UsbPort, find_address, fits, settings_of
+from hil.devices.links.serial_numbers import same_serial
 from hil.errors import InputError, SetUpError
 from hil.farm.lease import meter_slot_of
 from hil.farm.locks import Slot

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from collections import Counter
 from collections.abc import Generator, Iterator
 from functools import partial
 from typing import Any
@@ -238,9 +239,13 @@ class HilSession:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        given = {item.nodeid: _parameters(item).get("hil_job") for item in session.items}
+        jobs = {test: job for test, job in given.items() if isinstance(job, Job)}
         if self._worker_input is not None and SHARED in self._worker_input:
-            jobs = {item.nodeid: _parameters(item).get("hil_job") for item in session.items}
-            join(self._worker_input, {k: job for k, job in jobs.items() if isinstance(job, Job)})
+            join(self._worker_input, jobs)
+        elif jobs:
+            boards = Counter({job.key: job.target.board.name for job in jobs.values()}.values())
+            self._selection.farm.busy = {board for board, count in boards.items() if count > 1}
 
     def pytest_sessionfinish(self) -> None:
         if self._reached:

@@ -19,8 +19,8 @@ from hil.devices.links.discovery import (
     fits,
     locate,
     may_be,
-    same_serial,
 )
+from hil.devices.links.serial_numbers import same_serial
 from hil.devices.meters.table import METERS
 from hil.devices.twins.table import TWIN_EMULATORS, twin_emulator_of
 from hil.engines.table import engine_of

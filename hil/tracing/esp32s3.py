@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from hil.devices.protocols.boot import boot
 from hil.devices.twins.bridge import Bridge
-from hil.devices.twins.twin import Twin, TwinDevice
+from hil.devices.twins.device import TwinDevice
+from hil.devices.twins.twin import Twin
 from hil.errors import FarmError
 from hil.images.builders.table import BUILDERS
 from hil.images.image import Image

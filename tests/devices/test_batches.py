@@ -55,9 +55,13 @@ def test_outputs_and_the_log_are_those_of_single_samples(model, board, cores, mo
 
 @pytest.mark.parametrize(
     ("board", "is_flashed"),
-    [("esp32s3", False), ("nrf52840dk", True), pytest.param("pico2", True, marks=pytest.mark.slow)],
+    [
+        ("esp32s3", False),
+        ("nrf52840dk", False),
+        pytest.param("pico2", True, marks=pytest.mark.slow),
+    ],
 )
-def test_a_second_twin_takes_samples_and_is_flashed_only_if_it_must_be(
+def test_a_second_twin_takes_samples_and_is_kept_for_the_next_pass(
     model, board, is_flashed, monkeypatch
 ):
     started = []
@@ -76,9 +80,14 @@ def test_a_second_twin_takes_samples_and_is_flashed_only_if_it_must_be(
         reads = [functools.partial(seeded_input, device.image.model, at) for at in range(200)]
         # The first twin waits, or it would take every sample while the second is flashed.
         outputs = batches.infer_all(device, reads, lambda done, total: has_started.wait(120))
-    assert outputs == one_by_one(model, 200)
-    [second] = started
-    assert (second.was_loaded, b"verb=batch" in second.log) == (is_flashed, True)
+        assert device.device.ready_siblings() == 1
+        device.release()
+        has_started.clear()
+        again = batches.infer_all(device, reads[::-1], lambda done, total: has_started.wait(120))
+    assert outputs == again[::-1] == one_by_one(model, 200)
+    assert started[0].device.bridge is started[1].device.bridge
+    for second in started:
+        assert (second.was_loaded, b"verb=batch" in second.log) == (is_flashed, True)
 
 
 def test_an_earlier_harness_gets_its_samples_one_by_one(project, model):

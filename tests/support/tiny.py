@@ -1,7 +1,7 @@
 """A model that fits the smallest chips, run on the twin of any of them."""
 
 from hil.devices.protocols.boot import boot
-from hil.devices.twins.twin import TwinDevice
+from hil.devices.twins.device import TwinDevice
 from hil.models.seeded import seeded_input
 from support import layers
 from support.graph import Graph

@@ -29,8 +29,10 @@ from hil.system import process
 from hil.targets.board import REMOVABLE, Table, target_name
 from hil.targets.target import Target
 
-WORKER = "hil.devices.flashers.pyocd_worker"
-
+_WORKER = (
+    "from hil.system.imports import import_for_good;"
+    "raise SystemExit(import_for_good('hil.devices.flashers.pyocd_worker').main())"
+)
 _JLINK_VENDOR = "1366:"
 _SRAM = range(0x2000_0000, 0x4000_0000)
 """The part of a Cortex-M's address space that the architecture keeps for RAM."""
@@ -219,7 +221,7 @@ class PyOcdFlasher:
         if self._is_plain_twin:
             regions = [(region.origin, region.size) for region in board.twin_memory]
             request |= {"target": "twin", "chip_id": None, "plain_memory": regions}
-        return [sys.executable, "-m", WORKER, json.dumps(request | how, default=str)]
+        return [sys.executable, "-c", _WORKER, json.dumps(request | how, default=str)]
 
     def _conclude(self, status: int, said: str) -> str:
         """Return the worker's last line, or raise the error that its exit status stands for."""

@@ -20,7 +20,7 @@ from pyocd.probe.aggregator import DebugProbeAggregator
 from pyocd.target import TARGET
 
 from hil.devices.flashers.pyocd_serving import check_core, check_vectors, plain_target, serve
-from hil.devices.links.discovery import same_serial
+from hil.devices.links.serial_numbers import same_serial
 from hil.devices.pyocd_answers import ERASED, EXIT_LOCKED, EXIT_WRONG_IMAGE
 from hil.devices.pyocd_targets import siblings, stm32l4r5
 from hil.errors import EXIT_WRONG_SET_UP, FarmError, InputError, SetUpError
@@ -353,7 +353,3 @@ def main() -> int:
         print(str(error) or type(error).__name__)
         return EXIT_WRONG_SET_UP if isinstance(error, SetUpError) else 1
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

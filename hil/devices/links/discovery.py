@@ -10,6 +10,7 @@ from pathlib import Path
 from serial.tools import list_ports
 
 from hil.devices.links.link import LinkLostError
+from hil.devices.links.serial_numbers import same_serial
 from hil.errors import SetUpError
 from hil.targets.board import Board
 from hil.targets.inventory import DeviceSettings
@@ -109,11 +110,6 @@ def usable_by(board: Board, ports: Sequence[UsbPort]) -> list[UsbPort]:
 def is_remote(probe: str | None) -> bool:
     """Say whether a probe is named with its kind, as in remote:host:port, and so is not on USB."""
     return ":" in (probe or "")
-
-
-def same_serial(a: str, b: str) -> bool:
-    """Compare serial numbers. A J-Link pads its own with zeros on USB, and not in its library."""
-    return a.lstrip("0").casefold() == b.lstrip("0").casefold()
 
 
 def consoles(ports: Iterable[UsbPort]) -> list[UsbPort]:

@@ -15,7 +15,8 @@ from typing import Protocol
 import numpy as np
 import numpy.typing as npt
 
-from hil.devices.links.discovery import UsbPort, consoles, same_serial
+from hil.devices.links.discovery import UsbPort, consoles
+from hil.devices.links.serial_numbers import same_serial
 from hil.devices.meters.meter import Marking, Meter
 from hil.errors import FarmError, SetUpError
 from hil.system import process

@@ -9,7 +9,8 @@ import numpy as np
 import numpy.typing as npt
 import pydantic
 
-from hil.devices.links.discovery import UsbPort, same_serial
+from hil.devices.links.discovery import UsbPort
+from hil.devices.links.serial_numbers import same_serial
 from hil.devices.meters.instrument import (
     ANSWER_WAIT,
     Bench,

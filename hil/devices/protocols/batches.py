@@ -150,10 +150,13 @@ def _more_emulators(
     harness: Harness, seconds: float, most: int, held: contextlib.ExitStack
 ) -> list[Device]:
     """Start as many as there are idle cores, and as so many seconds of work repay."""
-    worth = min(int(math.sqrt(seconds / harness.device.start_seconds)), most)
-    if worth < 2 or harness.device.sibling() is None:
-        return []
-    siblings = (harness.device.sibling() for _ in range(min(worth, idle_cores()) - 1))
+    first = harness.device
+    ready = first.ready_siblings() if seconds > BATCH_SECONDS else 0
+    worth = int(math.sqrt(seconds / first.start_seconds)) - 1
+    count = ready
+    if worth > ready and first.sibling():
+        count = max(min(worth, idle_cores() - 1), ready)
+    siblings = (first.sibling() for _ in range(min(count, most - 1)))
     return [held.enter_context(device) for device in siblings if device]
 
 

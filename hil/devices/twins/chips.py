@@ -45,9 +45,9 @@ class Chip:
     def leave_hole(self, offset: int, length: int, times: int) -> None:
         self._bridge.ask("hole", offset, length, times)
 
-    def copy_flash_of(self, other: Self) -> bool:
-        """Spare the flasher its work. Return False if the flash is out of reach in the emulator."""
-        return False
+    def copy_flash_of(self, other: Self) -> None:
+        """Spare the flasher its work."""
+        self._bridge.ask("program", other._bridge.ask("flash"))
 
 
 class EspChip(Chip):
@@ -105,9 +105,8 @@ class EspChip(Chip):
     def leave_hole(self, offset: int, length: int, times: int) -> None:
         self.flash.leave_hole(offset, length, times)
 
-    def copy_flash_of(self, other: Self) -> bool:
+    def copy_flash_of(self, other: Self) -> None:
         self.flash.cells[:] = other.flash.cells
-        return True
 
     def _enter_download_mode(self) -> None:
         self._bridge.ask("reset", 1)

@@ -3,6 +3,7 @@
 Its id is `hil-twin:FOLDER`, so pyOCD's own commands work on a twin too.
 """
 
+import struct
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -82,6 +83,9 @@ class TwinProbe(DebugProbe):
         if self._state.stlink_version:
             # As pyOCD's driver for the ST-LINK has them.
             self._link = SimpleNamespace(hw_version=2, jtag_version=self._state.stlink_version)
+        if self.session:
+            # The twin is out of reset at once.
+            self.session.options.set("reset.post_delay", 0)
         self._bridge = Bridge(self._folder, timeout=None)
         self._bridge.ask("attach")
         self._core = CoreDebug(self._bridge)
@@ -214,6 +218,8 @@ class TwinProbe(DebugProbe):
         if start >= PRIVATE_BUS:
             return [self._core.read(address & ~3) for address in addresses]
         data = self._bridge.read(start, count, width)
+        if width == 4:
+            return list(struct.unpack(f"<{count}I", data))
         return [
             int.from_bytes(data[at - start : at - start + width], "little") << at % 4 * 8
             for at in addresses

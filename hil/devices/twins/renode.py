@@ -168,7 +168,7 @@ def _start(board: Board, folder: Path) -> Iterator[Session]:
             with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
                 bridge = Bridge(folder)
                 break
-            time.sleep(0.1)
+            time.sleep(0.02)
             text = log.read_text(errors="replace")
             if renode.poll() is not None or time.monotonic() > deadline or _COMPLAINT.search(text):
                 time.sleep(0.2)

@@ -9,20 +9,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
-from hil.devices.links import discovery
-from hil.devices.links.discovery import Address, UsbPort
+from hil.devices.links.discovery import UsbPort
 from hil.devices.meters.meter import PinReading
 from hil.devices.twins import PROBE_KIND
 from hil.devices.twins.bridge import DebugLink
 from hil.devices.twins.cable import Cable
 from hil.devices.twins.chips import Chip, EspChip
+from hil.devices.twins.spares import Spares
 from hil.devices.twins.table import twin_emulator_of
 from hil.devices.twins.unmodelled import UnmodelledError
-from hil.devices.wired import WiredDevice
 from hil.errors import FarmError
-from hil.images.image import Firmware
 from hil.targets.board import Board
-from hil.targets.target import Target
 
 _POLL = 0.05
 _MOST_BYTES = 1 << 18
@@ -30,7 +27,7 @@ _MOST_BYTES = 1 << 18
 
 
 class Twin:
-    """A context manager. It starts blank and paused, because an emulator may take a whole core.
+    """A context manager. It starts blank and paused.
 
     The methods after `after` inject faults.
     """
@@ -47,6 +44,7 @@ class Twin:
         self._recent = b""
         self._is_powered = True
         self._failure: FarmError | None = None
+        self.spares = Spares(lambda: Twin(board))
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as held:
@@ -63,6 +61,7 @@ class Twin:
             pump.start()
             held.callback(pump.join)
             held.callback(self._stop.set)
+            held.callback(self.spares.close)
             self._held = held.pop_all()
         return self
 
@@ -198,55 +197,3 @@ class Twin:
             trigger[1]()
         if piece.endswith(b"\n"):
             self._recent = b""
-
-
-class TwinDevice(WiredDevice):
-    """The twin's time passes only while this is entered."""
-
-    def __init__(
-        self, target: Target, name: str, twin: Twin, *, erase_if_locked: bool = False
-    ) -> None:
-        super().__init__(target, name, self._find_port, erase_if_locked=erase_if_locked)
-        self._target, self._twin = target, twin
-        self._running = contextlib.ExitStack()
-        self.start_seconds = twin.emulator.start_seconds
-
-    def __enter__(self) -> Self:
-        self._running.enter_context(self._twin.running())
-        self.bridge = self._twin.bridge
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        super().__exit__(*exception)
-        self._running.close()
-
-    def load(self, image: Firmware) -> None:
-        self._twin.is_blank = False
-        super().load(image)
-
-    def may_hold_firmware(self) -> bool:
-        return super().may_hold_firmware() and not self._twin.is_blank
-
-    def sibling(self) -> "TwinDevice | None":
-        """One that the inventory lists has none, as its jobs are held to the listed number."""
-        return None if self.name else _Sibling(self._target, self._twin)
-
-    def _find_port(self) -> Address:
-        twin = self._twin
-        usb = UsbPort(str(twin.port), twin.usb_id, twin.probe)
-        return discovery.follow(Address(usb.path, twin.probe, usb), twin.usb_ports)
-
-
-class _Sibling(TwinDevice):
-    """One more twin, which starts with the first one's flash if that can be copied."""
-
-    def __init__(self, target: Target, first: Twin) -> None:
-        super().__init__(target, "", Twin(target.board))
-        self._first = first
-
-    def __enter__(self) -> Self:
-        self._running.enter_context(self._twin)
-        if self._twin.chip.copy_flash_of(self._first.chip):
-            self._twin.is_blank = False
-            self._twin.reset()
-        return super().__enter__()

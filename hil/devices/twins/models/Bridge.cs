@@ -132,9 +132,11 @@ namespace Antmicro.Renode.Peripherals.Twin
             switch(words[0])
             {
             case "get": return cpu.GetRegister((int)number(1)).RawValue.ToString();
+            case "flash": return flash?.Contents ?? "";
             case "counted": return blocks.Stop();
 
             case "write": Write(number(1), number(2), Convert.FromHexString(words[3])); break;
+            case "program": if(flash != null) flash.Contents = words[1]; break;
             case "set": SetRegister((int)number(1), number(2)); break;
             case "halt": if(core.State == CoreState.Running) core.Stop(CoreState.Halted); break;
             case "resume": if(isPowered) Resume(); break;

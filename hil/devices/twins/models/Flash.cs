@@ -23,6 +23,17 @@ namespace Antmicro.Renode.Peripherals.Twin
 
         public virtual long Size => 0x400;
 
+        // All of the flash, in Base64.
+        public string Contents
+        {
+            get => Convert.ToBase64String(flash.ReadBytes(0, cells.Length));
+            set
+            {
+                Convert.FromBase64String(value).CopyTo(cells, 0);
+                flash.WriteBytes(0, cells);
+            }
+        }
+
         public abstract void Reset();
 
         public abstract uint ReadDoubleWord(long offset);
