@@ -9,9 +9,11 @@ from hil.cli.arguments import data_settings, progress_line
 from hil.cli.options import Options, add_data
 from hil.config.benchmark import FILE_NAME, model_benchmark
 from hil.config.project import Project
+from hil.data.dataset import load_dataset
 from hil.energy.figures import Battery
 from hil.errors import InputError
 from hil.estimate import Duty, survey
+from hil.models.table import load_model
 from hil.system.files import write_atomically
 from hil.text import printable
 from hil.tools.guesses import doubts_about
@@ -112,7 +114,8 @@ def execute(arguments: argparse.Namespace) -> int:
         if data and is_model_file and score:
             accuracy = score.value if score.name == "accuracy" else None
             benchmark = model_benchmark(path, data, preprocess)
-            found.notes.extend(doubts_about(benchmark, accuracy, score.samples))
+            dataset = load_dataset(benchmark, load_model(path), score.samples)
+            found.notes.extend(doubts_about(benchmark, dataset, accuracy))
     if arguments.json:
         print(json.dumps(found.json_rows(max_ms), indent=2))
         for note in found.notes:

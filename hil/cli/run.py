@@ -104,7 +104,7 @@ def execute(arguments: argparse.Namespace) -> int:
                 text = outputs_csv(measurement, image.model)
                 write_atomically(arguments.outputs, text.encode(errors="replace"))
             status = conclude(job, outcome) or status
-    if arguments.path:
-        for doubt in doubts_about(benchmark, measurement.accuracy, len(measurement.samples)):
+    if arguments.path and (dataset := outcome.measured.dataset):
+        for doubt in doubts_about(benchmark, dataset, measurement.accuracy):
             print(printable(doubt), file=sys.stderr)
     return status

@@ -90,7 +90,8 @@ def with_journal(result: Result, journal: Journal) -> Result:
 
 def _with_pictures(result: Result, measured: Measured) -> Result:
     """Add what the model saw of the samples that flipped, for as many as there is room."""
-    samples, pictures, room = {x.name: x for x in measured.samples}, {}, PICTURE_BYTES
+    samples = {x.name: x for x in measured.dataset.samples} if measured.dataset else {}
+    pictures, room = {}, PICTURE_BYTES
     for at, name in enumerate(x.name for x in result.flipped if x.name in samples):
         assert measured.image is not None
         picture = draw_input(measured.image.model, samples[name].read())

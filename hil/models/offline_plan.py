@@ -1,6 +1,8 @@
 """The plan of the arena that a .tflite file may bring, and that TFLM takes in place of its own."""
 
+import functools
 import struct
+from collections.abc import Mapping
 
 import numpy as np
 import tflite
@@ -11,7 +13,8 @@ from hil.models.model import Model, Tensor
 _NAME = b"OfflineMemoryAllocation"
 
 
-def offline_plan(model: Model) -> dict[Tensor, int] | None:
+@functools.lru_cache(maxsize=1)
+def offline_plan(model: Model) -> Mapping[Tensor, int] | None:
     """Return the offset of each tensor that the plan places, or None if the file has no plan."""
     try:
         root = tflite.Model.GetRootAs(model.content, 0)

@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 
 from hil.config.benchmark import Benchmark
-from hil.data.dataset import Dataset, load_dataset
+from hil.data.dataset import Dataset
 from hil.data.preprocess import Preprocessor
 from hil.data.scores import Scorer
 from hil.errors import InputError, SetUpError, SubjectError
 from hil.gate import statistics
 from hil.models.model import Model
-from hil.models.table import load_model
 from hil.references.table import Reference
 from hil.system.files import toml_lines
 from hil.text import as_clause, counted, some_of
@@ -77,10 +76,9 @@ def checked_guesses(
         return benchmark, [f"The samples are not scored: {as_clause(error)}."]
 
 
-def doubts_about(benchmark: Benchmark, accuracy: float | None, count: int) -> list[str]:
+def doubts_about(benchmark: Benchmark, dataset: Dataset, accuracy: float | None) -> list[str]:
     """Say what was guessed for the score of a model's file, unless that is a good accuracy."""
-    dataset = load_dataset(benchmark, load_model(benchmark.model_path), count)
-    data, doubts = benchmark.definition.data, []
+    data, count, doubts = benchmark.definition.data, len(dataset.samples), []
     if data is None or dataset.kind not in ("classes", "regression"):
         return []
     if accuracy is not None:

@@ -12,6 +12,7 @@ from hil.engines.builtin.operators import OPERATORS
 from hil.engines.builtin.step import MISFITS, Loop, Step, UnsupportedError, typed
 from hil.engines.builtin.unused import unused_files
 from hil.engines.builtin.wiring import is_folded, wire
+from hil.engines.c_text import element_of
 from hil.engines.engine import Interpreter, Provenance
 from hil.errors import InputError, SubjectError
 from hil.images.image import Part, Sources
@@ -47,9 +48,6 @@ def kernels_of(runtime: Runtime, board: Board) -> KernelSet:
     if runtime.settings(BuiltinSettings).kernels == "portable":
         return PORTABLE
     return HELIUM if helium.is_on(board) else DSP
-
-
-_ELEMENTS = {"float32": "HIL_FLOAT32", "bool": "HIL_BOOL"}
 
 
 class Plan(NamedTuple):
@@ -124,7 +122,7 @@ def refusal(model: Model, layer: Layer) -> str | None:
 
 
 def _buffer(tensor: Tensor) -> tuple[Any, ...]:
-    return tensor, tensor.nbytes, _ELEMENTS.get(tensor.type, "HIL_INTEGER")
+    return tensor, tensor.nbytes, element_of(tensor)
 
 
 def _states(tensor: Tensor, initial: bytes | None) -> Iterator[tuple[Place, int, int]]:

@@ -4,13 +4,13 @@ A dialect is a module of this package with a `prepare`. A subject says which one
 """
 
 import importlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from hil.config.benchmark import Benchmark
 from hil.config.job import Job
-from hil.data.dataset import Sample
+from hil.data.dataset import Dataset
 from hil.devices.device import Device
 from hil.devices.protocols.boot import boot
 from hil.devices.protocols.harness import Harness
@@ -46,7 +46,7 @@ class Measured:
     expected: Mapping[str, str] = field(default_factory=dict)
     """The digests that the reference gave, by input, to store with the benchmark."""
     image: Image | None = None
-    samples: Sequence[Sample] = ()
+    dataset: Dataset | None = None
     trace: Errand[str] | None = None
     """The errand that finds the layer where the outputs go wrong, if they do."""
     slowest_input: bytes | None = None

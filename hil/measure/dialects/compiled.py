@@ -62,8 +62,8 @@ class Compiled:
             examined.quality,
             Placement(is_only_compiled=True, cpu_layers=len(fallbacks), fallbacks=fallbacks),
         )
-        samples = self.examination.dataset.samples if self.examination else ()
-        return Measured(measurement, image=self.firmware, samples=samples)
+        dataset = self.examination.dataset if self.examination else None
+        return Measured(measurement, image=self.firmware, dataset=dataset)
 
     def _examined(self) -> Examined:
         reason = "the host reference cannot run a compiled file. Give hil the model before Vela"

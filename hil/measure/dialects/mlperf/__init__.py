@@ -160,7 +160,7 @@ class PreparedMlperf:
             Consumption(energy=energy, unmetered=NO_PULSES if raw.has_meter and not energy else ""),
             Printing(reading=LogReading(unjudged=raw.unjudged), log_notes=raw.notes),
         )
-        return Measured(measurement, examined.expected, image, dataset.samples)
+        return Measured(measurement, examined.expected, image, dataset)
 
 
 def prepare(subject: Subject, ask: Ask) -> PreparedMlperf:
