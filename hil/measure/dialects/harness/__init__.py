@@ -17,6 +17,7 @@ from hil.measure.dialects import Ask, Measured, Raw, origin_of
 from hil.measure.dialects.harness import figures, sharing
 from hil.measure.dialects.harness.energy import measure_energy
 from hil.measure.dialects.harness.handshake import introduced
+from hil.measure.dialects.harness.stopwatch import with_unit
 from hil.measure.dialects.harness.survey import Calls, Findings, Survey, with_shortcut
 from hil.measure.samples import Examination, prepare_samples
 from hil.measure.subjects import Subject
@@ -36,7 +37,9 @@ def image_of(subject: Subject, ask: Ask) -> Image:
     if not subject.settings.has_harness:
         raise InputError(f'{subject.job.benchmark.file}: this needs protocol = "hil".')
     firmware = subject.firmware()
-    return firmware if isinstance(firmware, Image) else introduced(subject, firmware, ask)
+    if isinstance(firmware, Image):
+        return with_unit(subject.job, firmware, ask)
+    return introduced(subject, firmware, ask)
 
 
 def prepare(subject: Subject, ask: Ask) -> "PreparedModel":
@@ -78,14 +81,14 @@ class PreparedModel:
         tuning, progress, model = self.job.tuning, self.subject.progress, self.firmware.model
         progress("starting")
         solos = [sharing.run_alone(device, own, tuning.timeout, log) for own in self.separate]
-        runs = tuning.runs or RUNS[device.unit]
+        runs, unit = tuning.runs or RUNS[device.unit], self.firmware.unit or device.unit
         survey = Survey(
             Calls(self.examination.dataset, model.input_bytes),
             runs,
             partial(progress, "samples"),
-            partial(self.job.check_steady, unit=device.unit),
+            partial(self.job.check_steady, unit=unit),
             has_code=model.has_code or not self.subject.is_transparent,
-            is_exact=device.unit is Unit.INSTRUCTIONS and self.subject.is_transparent,
+            is_exact=unit is Unit.INSTRUCTIONS and self.subject.is_transparent,
             neighbours=self.neighbours,
         )
 
@@ -110,7 +113,7 @@ class PreparedModel:
             sharing.take_turns(harness, solos)
         return _Surveyed(
             log=bytes(log),
-            unit=self.firmware.unit or device.unit,
+            unit=unit,
             provenance=harness.facts | device.provenance(),
             flashed=harness.was_loaded if device.is_wired else None,
             retries=harness.retries,
@@ -143,9 +146,9 @@ class PreparedModel:
             examined.quality.changed(unwritten=unwritten),
             Consumption(energy=raw.energy),
         )
-        samples = self.examination.dataset.samples
+        dataset = self.examination.dataset
         slowest = findings.slowest_input
-        return Measured(measurement, examined.expected, image, samples, examined.trace, slowest)
+        return Measured(measurement, examined.expected, image, dataset, examined.trace, slowest)
 
 
 def _check_reset(harness: Harness) -> None:

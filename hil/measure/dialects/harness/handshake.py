@@ -15,12 +15,12 @@ from hil.config.job import Job
 from hil.config.model import TensorSettings
 from hil.devices.device import Device
 from hil.devices.protocols.boot import connect
-from hil.devices.protocols.harness import Harness
 from hil.errors import InputError, SubjectError
 from hil.images.image import Firmware, Image
 from hil.images.own_firmware import sizes_without
 from hil.logs.records import Record, Reply
 from hil.measure.dialects import Ask, wire_model
+from hil.measure.dialects.harness.stopwatch import own_unit
 from hil.measure.subjects import Subject
 from hil.models.model import Model, Tensor
 from hil.references.table import reference_file
@@ -36,9 +36,6 @@ _READERS: Mapping[str, Any] = {
     "scale": float,
     "zero_point": int,
 }
-_ROUNDS = 256
-_LIKELY_COUNTS = range(4 * _ROUNDS, 10 * _ROUNDS + 1, _ROUNDS // 8)
-"""The instructions in so many rounds of the harness's busy loop, unrolled up to eight times."""
 
 
 @dataclass(frozen=True)
@@ -50,24 +47,8 @@ class _Handshake:
 
     def drive(self, device: Device, log: bytearray, must_load: bool) -> tuple[Reply, Unit | None]:
         harness = connect(device, self.image, self.job.tuning.timeout, log, must_load=must_load)
-        unit = _own_unit(harness)
+        unit = own_unit(harness)
         return harness.describe(), unit
-
-
-def _own_unit(harness: Harness) -> Unit | None:
-    """Return what the port's stopwatch counts, if that is not the device's unit."""
-    if harness.device.unit is Unit.INSTRUCTIONS:
-        return None if _counts_instructions(harness) else Unit.TICKS
-    return Unit.MICROSECONDS if harness.facts.get("counts") == Unit.MICROSECONDS else None
-
-
-def _counts_instructions(harness: Harness) -> bool:
-    """Say whether the port's stopwatch gains as much in a loop as a count of instructions would.
-
-    The loop is short and the least of five tries counts, so that no interrupt is in it.
-    """
-    short, long = (min(harness.spin(x) for _ in range(5)) for x in (_ROUNDS, 2 * _ROUNDS))
-    return any(abs(long - short - count) <= 2 for count in _LIKELY_COUNTS)
 
 
 def introduced(subject: Subject, firmware: Firmware, ask: Ask) -> Image:
