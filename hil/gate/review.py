@@ -39,6 +39,7 @@ def review(before: Baseline | None, measurement: Measurement) -> tuple[Change, .
         *_accuracy(before, measurement),
         *_scores(before, measurement),
         *(_plain(metric, before, measurement) for metric in PLAIN),
+        *_pools(before, measurement),
     ]
     return tuple(change for change in changes if (change.before, change.after) != (_NONE, _NONE))
 
@@ -133,6 +134,17 @@ def _plain(metric: Metric, before: Baseline | None, measurement: Measurement) ->
     change = _change(metric.noun, was, now, theirs, _relative(theirs, old))
     change = _with_remark(change, f"the samples add {unseen:,} bytes" if unseen else "")
     return _with_remark(change, f"hil's harness {ours:+,} bytes" if ours else "")
+
+
+def _pools(before: Baseline | None, measurement: Measurement) -> Iterator[Change]:
+    olds, news = before.pools if before else {}, measurement.pools
+    for name in news | olds:
+        old, new = olds.get(name), news.get(name)
+        was, now = (_NONE if size is None else f"{size:,} bytes" for size in (old, new))
+        if old is None or new is None:
+            yield _change(f"pool {name}", was, now)
+        else:
+            yield _change(f"pool {name}", was, now, new - old, _relative(new - old, old))
 
 
 def _accuracy(before: Baseline | None, measurement: Measurement) -> Iterator[Change]:

@@ -46,6 +46,7 @@ _SILENT_BOOT = Finding(
 _LAST_BOOT = "the log has figures of several boots, and only those of the last are read"
 
 _BLANK_LINES = re.compile(r"\n\n+")
+_OPEN_NUMBER = re.compile(rb"\d[., ]?\Z")
 _LONGEST_NUMBER = 64
 
 
@@ -143,10 +144,15 @@ def _without_class_scores(frames: Frames) -> "pd.Series[float]":
 
 def _of_one_boot(log: bytes, prepared: Log, only: str | None) -> Frames:
     frames = _with_alarms(_parsed(prepared, only), log, prepared, only)
-    if frames.failure or not log[-2:].removesuffix(b".")[-1:].isdigit():
+    if frames.failure or not _OPEN_NUMBER.search(log[-2:]):
         return frames
-    # The last number may have lost digits. That matters if one more would change a figure.
-    longer = _parsed(_prepared(log + b"1", prepared.patterns, prepared.known_ends), only)
+    # The last number may have lost digits or its unit. That matters if more would change a figure.
+    whole = log + (b"kB" if log.endswith(b" ") else b"1")
+    try:
+        longer = _parsed(_prepared(whole, prepared.patterns, prepared.known_ends), only)
+    except InputError:
+        # The digit has made a figure's comma ambiguous, so it belongs to that figure.
+        return replace(frames, may_be_cut=True)
     ours, theirs = _without_class_scores(frames), _without_class_scores(longer)
     return frames if longer.failure or ours.equals(theirs) else replace(frames, may_be_cut=True)
 

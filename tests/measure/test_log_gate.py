@@ -269,6 +269,40 @@ def test_a_first_number_that_may_be_cut_neither_passes_nor_improves(gate):
     assert (status, "latency passed" in said, "the log's first line" in said) == (0, True, True)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "whole", "cut"),
+    [
+        # The whole figures would be ten times the baseline's, or a false regression.
+        (r"ticks: (?P<latency>\d+)", "ticks: 500", "ticks: 500"),
+        (r"ticks: (?P<latency>[\d,]+)", "ticks: 500", "ticks: 500,"),
+        (r"ticks: (?P<latency>[\d,]+)", "ticks: 5,12", "ticks: 5,12"),
+        (r"arena (?P<arena>\d+)", "arena 12 kB", "arena 12 "),
+        (r"right (?P<accuracy_percent>\d+)", "right 95", "right 9"),
+    ],
+)
+def test_a_last_number_that_may_be_cut_gets_no_verdict(
+    record, tmp_path, capsys, pattern, whole, cut
+):
+    option, path = f"--pattern={pattern}", tmp_path / "cut.log"
+    record(f"go\n{whole}\n".encode(), option)
+    command = ["parse", str(path), option, "--baseline", str(tmp_path / "base.json")]
+    assert main(command) == 0
+    path.write_text(f"go\n{cut}")
+    assert (main(command), "may be cut short" in capsys.readouterr().err) == (3, True)
+
+
+def test_recording_reviews_every_pool(gate):
+    def runner(**pools):
+        sizes = (f"{name}_allocator: {size}" for name, size in pools.items())
+        return "\n".join(["Inference runtime: 5000 CPU cycles total", *sizes])
+
+    logs = runner(temp=1000, input=64), runner(temp=1500, planned=32)
+    review = " ".join(gate(*logs, more=["--update-baseline"])[1].split())
+    assert "pool temp_allocator 1,000 bytes 1,500 bytes WORSE by 50.00%" in review
+    assert "pool planned_allocator - 32 bytes" in review
+    assert "pool input_allocator 64 bytes - NO LONGER GATED" in review
+
+
 def test_a_log_that_was_heard_from_start_to_end_is_in_no_doubt():
     assert parse_log(log(events()), ends=Ends.BOTH).open_ends is None
     assert parse_log(log(events()), ends=Ends.LAST).open_ends is Ends.FIRST

@@ -75,11 +75,11 @@ def checked_for_cuts(
     is_gated = job.purpose is not Purpose.MEASURE or job.limits.has_budgets
     if frames.may_lack_digits and is_gated:
         raise FarmError(_OPEN_START)
-    if job.purpose is Purpose.JUDGE and job.baseline_path.exists():
-        # The gate doubts a sum of other layers than the baseline's, and a gain in the last number.
-        return figures
     if frames.may_be_cut and is_saved and is_gated:
         raise FarmError(_OPEN_END)
+    if job.purpose is Purpose.JUDGE and job.baseline_path.exists():
+        # The gate doubts a sum of other layers than the baseline's.
+        return figures
     if frames.open_ends is None or not figures.printing.is_summed:
         return figures
     ops = [layer.op for layer in figures.timing.layers]
