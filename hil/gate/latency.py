@@ -29,6 +29,7 @@ def judge_latency(measurement: Measurement, baseline: Baseline | None, limits: L
     """Judge the whole and each stage. A stage that regressed is not excused by a faster one."""
     unused = measurement.reading.unjudged if measurement.reading else {}
     gaps = [Unjudged(what=what, reason=reason, asked=True) for what, reason in unused.items()]
+    gaps += worst.unmeasured_constructors(measurement)
     if not measurement.latency.runs:
         return _untimed(measurement, baseline, limits.budgets).with_unjudged(gaps)
 

@@ -10,7 +10,7 @@ from hil.gate.functions import function_causes
 from hil.gate.limits import Tolerance
 from hil.gate.metrics import Metric
 from hil.gate.verdict import Status, Unjudged, Verdict
-from hil.measurement import Measurement, Peak
+from hil.measurement import UNMEASURED_CONSTRUCTORS, Measurement, Peak
 from hil.units import Unit
 
 SET_UP_SHARE = 0.05
@@ -132,6 +132,14 @@ def adds_to(part: Verdict, whole: Verdict) -> bool:
         return (part.value or 0) > (1 + PROFILED_SHARE) * (whole.value or 0)
     own, other = (abs((x.value or 0) - (x.baseline or 0)) for x in (part, whole))
     return part.status is Status.REGRESSED and own > 2 * other
+
+
+def unmeasured_constructors(measurement: Measurement) -> list[Unjudged]:
+    """List the libraries whose constructors are in no figure of set-up."""
+    if not (libraries := measurement.provenance.get(UNMEASURED_CONSTRUCTORS)):
+        return []
+    reason = "on this chip, ESP-IDF runs them before hil can measure. Use ESP-IDF 5.3 or later"
+    return [Unjudged(what=f"the constructors of {libraries}", reason=reason, asked=True)]
 
 
 def unmeasured(measurement: Measurement, baseline: Baseline | None) -> list[Unjudged]:

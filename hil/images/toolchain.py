@@ -39,6 +39,8 @@ class Toolchain:
     """Folders whose content `name` settles, so that their headers need not be watched."""
     revision: str = ""
     """What a GCC says of who built it."""
+    misses_library_constructors: bool = False
+    """Whether a library's constructors run before the harness can start to measure."""
 
     def provenance(self, runtime: Runtime) -> dict[str, str]:
         """Return what a baseline records of it."""

@@ -41,6 +41,7 @@ __all__ = [
     "MACHINE_CODE",
     "MEASURED_CLOCK",
     "NOT_RUN",
+    "UNMEASURED_CONSTRUCTORS",
     "VELA",
     "Alone",
     "Answers",
@@ -82,6 +83,8 @@ HARNESS_SOURCES = ("firmware/harness/", "firmware/arch/", "firmware/idf/", "boar
 """The sources that an image has only because hil measures it."""
 MEASURED_CLOCK = {"clock_hz": "measured"}
 """The fact of a provenance that says that the host has measured the clock, to about 2%."""
+UNMEASURED_CONSTRUCTORS = "unmeasured constructors"
+"""The key of the libraries whose constructors have run before the harness could measure them."""
 VELA, CPU_ESTIMATOR = "Vela", "estimator of the CPU's layers"
 """The keys of the two tools whose estimates make up the time of a model that is only compiled."""
 NPU_CLOCK = "Vela's core_clock"

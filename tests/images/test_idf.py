@@ -30,6 +30,7 @@ from hil.targets.target import Target
 from support import layers
 from support.graph import Graph
 from support.project import INVOKE, RUNTIME
+from support.results import measured, verdicts
 from support.running import running
 
 STAND_IN = Path(__file__).parents[1] / "support" / "stand_in_idf"
@@ -200,6 +201,44 @@ def test_a_function_links_alone_and_ahead_of_a_model(
     # The stand-in links for this computer, so the library is for no chip either.
     monkeypatch.setattr("hil.engines.pipeline.assembly.check_library", lambda *arguments: None)
     assert_code_links(project, model, runtime, "esp32c3", "gcc")
+
+
+class StoppedError(Exception):
+    pass
+
+
+def stop_at_the_part(model, target, part, progress):
+    raise StoppedError(part)
+
+
+@pytest.mark.parametrize(
+    ("version", "board", "attribute", "is_listed"),
+    [
+        ("5.2.3", "esp32s3", "constructor", True),
+        ("5.2.3", "esp32s3", "used", False),
+        pytest.param("5.2.3", "esp32c3", "constructor", False, marks=pytest.mark.slow),
+        ("5.3.0", "esp32s3", "constructor", False),
+    ],
+)
+def test_constructors_that_run_before_the_harness_are_listed_as_not_judged(
+    project, stand_in, monkeypatch, version, board, attribute, is_listed
+):
+    monkeypatch.setenv("STAND_IN_VERSION", f"ESP-IDF v{version}")
+    monkeypatch.setattr("hil.engines.pipeline.assembly.check_library", lambda *arguments: None)
+    # What the image would be built from has all that is needed here.
+    monkeypatch.setattr("hil.images.building.build", stop_at_the_part)
+    project.write("net/front.cc", CODE)
+    project.write("net/vendor.c", f"int x; __attribute__(({attribute})) void early() {{ x = 1; }}")
+    project.write("net/benchmark.toml", WITH_CODE["c-idf"])
+    command = "cc -c vendor.c && ar rcs libvendor.a vendor.o"
+    subprocess.run(command, shell=True, cwd=project.root / "net", check=True)
+    benchmark = load_benchmark(project.root / "net")
+    target = Project.find(project.root).target(board, "builtin-idf").for_format(benchmark.format)
+    with pytest.raises(StoppedError) as stop:
+        build_image(model_of(benchmark, target), target)
+    measurement = measured(provenance=stop.value.args[0].provenance)
+    gaps = [gap.what for gap in verdicts(measurement, measurement)["latency"].unjudged]
+    assert gaps == ["the constructors of libvendor.a"] * is_listed
 
 
 def run_port(

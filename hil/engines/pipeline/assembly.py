@@ -16,6 +16,7 @@ from hil.images.elf import signatures
 from hil.images.image import Image, Part, Sources
 from hil.images.links import plain, plain_library
 from hil.images.suitability import check_library
+from hil.measurement import UNMEASURED_CONSTRUCTORS
 from hil.models.code import Code
 from hil.models.model import Model
 from hil.system.progress import Progress
@@ -23,6 +24,8 @@ from hil.targets.target import Target
 
 _CODE_FOLDER = "generated/code"
 _CXX = (".cc", ".cpp", ".cxx", ".c++")
+_MAY_CONSTRUCT = re.compile(rb"\.(ctors|init_array)[.\0]|\A!<thin>|\.gnu\.lto_")
+"""The name of a section of constructors, or the sign of a library that does not show its own."""
 _MANGLED = {
     "int8": "a",
     "uint8": "h",
@@ -134,10 +137,18 @@ def build(model: Model, target: Target, shares: Sequence[Share], progress: Progr
     codes = kept_apart([code for share in shares for code in share.part.functions])
     functions = dict(zip(members, codes, strict=True))
     inner = next((share for share in shares if not share.part.functions), None)
-    for library in (path for code in codes for path in code.libraries):
+    libraries = [path for code in codes for path in code.libraries]
+    for library in libraries:
         check_library(library, target.board, find_toolchain(target))
+    facts = _unmeasured_constructors(libraries, target)
+
+    def link(passing: Mapping[Model, Passing]) -> Image:
+        part = _part(model, inner, functions, passing)
+        part = replace(part, provenance=part.provenance | facts)
+        return building.build(model, target, part, progress)
+
     try:
-        image = building.build(model, target, _part(model, inner, functions, {}), progress)
+        image = link({})
     except SubjectError as error:
         raise _missing_function(functions, str(error)) or error from None
     assert image.elf is not None
@@ -150,7 +161,15 @@ def build(model: Model, target: Target, shares: Sequence[Share], progress: Progr
     }
     if set(passing.values()) <= {Passing.EACH}:
         return image
-    return building.build(model, target, _part(model, inner, functions, passing), progress)
+    return link(passing)
+
+
+def _unmeasured_constructors(libraries: Sequence[Path], target: Target) -> dict[str, str]:
+    """Return the fact that names the libraries whose constructors the harness would miss."""
+    if not (libraries and find_toolchain(target).misses_library_constructors):
+        return {}
+    names = {path.name for path in libraries if _MAY_CONSTRUCT.search(path.read_bytes())}
+    return {UNMEASURED_CONSTRUCTORS: ", ".join(sorted(names))} if names else {}
 
 
 def _part(

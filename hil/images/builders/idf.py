@@ -46,7 +46,7 @@ class IdfBuilder:
         return wanted if board.espressif_chip else None
 
     def toolchain(self, target: Target) -> Toolchain:
-        return _find_idf(_GUIDE.format(target.board.espressif_chip))
+        return _find_idf(target.board)
 
     def firmware_folders(self, board: Board) -> tuple[str, ...]:
         return "idf", "idf/main"
@@ -102,8 +102,8 @@ class IdfBuilder:
         return idf_segments(elf.parent), dict(_LOCKED_VERSION.findall(text))
 
 
-def _find_idf(guide: str) -> Toolchain:
-    command = find_idf_py()
+def _find_idf(board: Board) -> Toolchain:
+    command, guide = find_idf_py(), _GUIDE.format(board.espressif_chip)
     if command is None:
         raise SetUpError(
             f"ESP-IDF is not set up: IDF_PATH does not name it, and idf.py is not on PATH. Install "
@@ -114,6 +114,9 @@ def _find_idf(guide: str) -> Toolchain:
     if match is None:
         said = process.last_lines(output, 3)
         raise SetUpError(f"idf.py does not work. Source ESP-IDF's activation script.{said}")
-    if (int(match[1]), int(match[2])) < (5, 1):
+    version = int(match[1]), int(match[2])
+    if version < (5, 1):
         raise SetUpError(f"{match[0]} is too old. Install 5.1 or later ({guide}).")
-    return Toolchain(name=match[0], compiler=command, cpu_flags=())
+    # firmware/runtime/pipeline/constructors_idf.c says why.
+    misses = version < (5, 3) and board.arch == "xtensa"
+    return Toolchain(match[0], command, cpu_flags=(), misses_library_constructors=misses)
