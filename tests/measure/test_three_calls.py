@@ -3,15 +3,19 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 
 import pytest
 
 from hil.cli import main
 from hil.config.project import Project
+from hil.devices.emulators.qemu import QemuDevice
+from hil.devices.protocols.harness import Harness
 from hil.devices.protocols.harness_errors import check_for_wraps
 from hil.errors import SubjectError
 from hil.system.paths import SHIPPED
+from hil.units import Unit
 from support.three_calls import EXAMPLE, M4, PATH, START_TICK, TICK, Firmware, copy_example
 
 slow = pytest.mark.slow
@@ -30,6 +34,7 @@ static uint32_t start;
 void hil_port_timer_start(void) { start = REG(0x40028018); }
 uint64_t hil_port_timer_stop(void) { return REG(0x40028018) - start; }
 """
+MICROSECONDS = 'const char *hil_port_facts(void) { return "counts=microseconds"; }'
 
 
 @pytest.fixture(autouse=True)
@@ -135,6 +140,36 @@ def test_a_uart_and_a_timer_each_take_the_place_of_the_default_alone(shared):
     assert shared.measure().unit == "instructions"
     shared.plant(above=TIMER)
     assert shared.measure().unit == "ticks"
+
+
+def test_a_regression_in_microseconds_stands_only_if_it_repeats(shared, monkeypatch):
+    """QEMU stands in for a chip. A word of its memory says how much a boot is disturbed."""
+    delays, init = [], Harness.init
+
+    def disturbed(harness, *arguments):
+        harness.device.write_memory(0x2100_0000, delays.pop(0).to_bytes(4, "little"))
+        return init(harness, *arguments)
+
+    def latency(*of_each_boot, **options):
+        delays[:] = of_each_boot
+        result = shared.run(samples=1, **options)
+        assert (result.measurement.unit, delays) == ("microseconds", [])
+        return result.verdicts["latency"].status, "".join(result.steps)
+
+    monkeypatch.setattr(QemuDevice, "unit", Unit.CYCLES)
+    monkeypatch.setattr("hil.devices.protocols.boot.measure_rate", lambda harness: 1_000_000)
+    monkeypatch.setattr(Harness, "init", disturbed)
+    shared.plant(above=UART + TIMER + MICROSECONDS, infer="spin(1 + REG(0x21000000));")
+    try:
+        latency(0, update_baseline=True)
+        status, note = latency(90_000, 0)
+        assert status == "passed"
+        assert note.endswith("microseconds): the regression did not repeat.")
+        status, note = latency(90_000, 90_000)
+        assert status == "regressed"
+        assert note.endswith("microseconds): the regression is confirmed.")
+    finally:
+        shutil.rmtree(shared.root / "suites/app/baselines", ignore_errors=True)
 
 
 @slow
