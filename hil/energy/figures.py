@@ -44,6 +44,14 @@ class Power(Schema):
     """The supply, which a saved run of MLPerf Tiny does not give."""
     is_synthetic: bool = False
     """Whether a virtual meter made it up."""
+    device: str = ""
+    """The inventory's name of the device that drew it. Two of one kind differ by some percent."""
+    serial: str = ""
+    """That device's serial number, by which another is told that has taken over its name."""
+
+    @property
+    def drawn_by(self) -> str:
+        return f"{self.device} ({self.serial})" if self.serial else self.device
 
     def __str__(self) -> str:
         idle = [] if self.idle_mw is None else [f"idle {amount(self.idle_mw)} mW"]

@@ -28,6 +28,8 @@ class Conditions(NamedTuple):
     is_clock_measured: bool = False
     code_in: str = ""
     """Where the code ran, "ram" or "flash", on a board that lets hil choose."""
+    drawn_by: str = ""
+    """The very device whose energy was measured, if that is known."""
 
     @classmethod
     def of(cls, measurement: Measurement) -> Self:
@@ -47,7 +49,9 @@ class Conditions(NamedTuple):
     def drawing(self, power: Power | None) -> Self:
         if power is None:
             return self
-        return self._replace(volts=power.volts, is_synthetic=power.is_synthetic)
+        return self._replace(
+            volts=power.volts, is_synthetic=power.is_synthetic, drawn_by=power.drawn_by
+        )
 
     @property
     def ticks(self) -> str:
@@ -77,6 +81,11 @@ def energy_obstacle(old: Conditions, new: Conditions) -> str:
         return f"{side} figure is synthetic, and the other is from a real meter"
     if old.volts and new.volts and abs(new.volts / old.volts - 1) > SAME_SUPPLY:
         return f"the supply was {old.volts:.3g} V at the baseline, and is {new.volts:.3g} V"
+    if old.drawn_by and new.drawn_by and old.drawn_by != new.drawn_by:
+        return (
+            f"the baseline was measured on {old.drawn_by}, and this run on {new.drawn_by}, and no "
+            "two boards draw alike"
+        )
     return ""
 
 

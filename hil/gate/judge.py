@@ -116,6 +116,9 @@ def judge_against(
     if other.board != measurement.board or not baseline.has_model_of(measurement):
         # Another model was asked for, and another chip may round otherwise.
         measurement = measurement.changed(held_outputs={})
+    if other.board != measurement.board and baseline.power:
+        # Boards of two kinds are compared for the very reason that they are not one device.
+        baseline = baseline.changed(power=baseline.power.changed(device="", serial=""))
     verdicts = judge(measurement, baseline, Limits(tolerances))
     if measurement.is_only_compiled:
         verdicts[Metric.OUTPUTS] = judge_outputs(measurement, None)

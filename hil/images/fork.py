@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from filelock import FileLock
@@ -26,6 +26,7 @@ MAX_NAMED = 5
 MAX_EDITS = 200
 
 _REVISION = re.compile(r"\w[\w.+/-]*")
+_MOVE = re.compile(r"(\w+) HEAD@\{(\d+)\}")
 _COMPILED = (".c", ".cc", ".cpp", ".S")
 
 
@@ -146,16 +147,18 @@ def histories(
 
 
 def check_is_rebuilt(image: Image, target: Target, before: Mapping[str, str]) -> None:
-    """Raise InputError if the library is the baseline's, and older than a source that has changed.
+    """Raise InputError if the library is older than a source that has changed since it was built.
 
     The files' times alone would not do, because a fresh clone gives every source a new one.
+    `before` is the baseline's provenance, which has the commits if it is of the same library.
     """
-    is_same = image.provenance.get("library") == before.get("library")
-    if target.runtime.build or not (image.libraries and is_same):
+    if target.runtime.build or not image.libraries:
         return
+    is_same = image.provenance.get("library") == before.get("library")
     built = max(path.stat().st_mtime for path in image.libraries)
     for key, folder in image.repositories.items():
-        old = before.get(key, "").removesuffix("-dirty")
+        old = before.get(key, "") if is_same else _commit_on_arrival(folder, image.libraries)
+        old = old.removesuffix("-dirty")
         names = _files(folder, old) if _REVISION.fullmatch(old) else []
         newer = [
             name
@@ -167,10 +170,21 @@ def check_is_rebuilt(image: Image, target: Target, before: Mapping[str, str]) ->
         ]
         if newer:
             raise InputError(
-                f"the library is still the baseline's, but its sources in {folder} have changed "
-                f"since it was built: {some_of(newer, MAX_NAMED)}. Build it again, or name the "
-                f"command that does as `build` under [runtimes.{target.runtime.name}] in hil.toml."
+                f"the library's sources in {folder} have changed since it was built: "
+                f"{some_of(newer, MAX_NAMED)}. Build it again, or name the command that does as "
+                f"`build` under [runtimes.{target.runtime.name}] in hil.toml. If they are no part "
+                "of the library, touch its file."
             )
+
+
+def _commit_on_arrival(folder: Path, libraries: Sequence[Path]) -> str:
+    """Return what was checked out when the libraries came here, or HEAD if git cannot tell."""
+    # One that git tracks comes during a checkout, just before the commit is noted.
+    if any(process.git(path.parent, "ls-files", "--", path.name) for path in libraries):
+        return "HEAD"
+    arrival = max(path.stat().st_ctime for path in libraries)
+    moves = process.git(folder, "log", "--walk-reflogs", "--date=unix", "--format=%H %gd") or ""
+    return next((commit for commit, at in _MOVE.findall(moves) if int(at) <= arrival), "HEAD")
 
 
 def _was_edited_alike(path: Path, name: str, before: Mapping[str, str]) -> bool:

@@ -17,7 +17,7 @@ from hil.gate.baseline import Baseline
 from hil.gate.judge import confirm, regressions
 from hil.images import fork
 from hil.images.sources import source_paths
-from hil.measure import results
+from hil.measure import metered, results
 from hil.measure.dialects import Measured, Prepared, Raw, T, prepare
 from hil.measure.estimating import with_estimate
 from hil.measure.profiling import with_functions
@@ -50,12 +50,11 @@ def gate(farm: Farm, job: Job, progress: Progress, journal: Journal) -> results.
     """Measure a job and judge it against its baseline, or raise HilError."""
     if job.purpose is Purpose.RECORD:
         baseline = baseline_to_replace(job.baseline_path)
-        measured = measure(farm, job, progress, journal)
     else:
         baseline = read_baseline(job.baseline_path)
-        measured = measure(farm, job, progress, journal, baseline)
-        if baseline and measured.image:
-            fork.check_is_rebuilt(measured.image, job.target, baseline.provenance)
+    measured = measure(farm, job, progress, journal, baseline)
+    if measured.image:
+        fork.check_is_rebuilt(measured.image, job.target, baseline.provenance if baseline else {})
     measured = _with_histories(job, measured, baseline)
     measured = with_functions(farm, job, measured, baseline, journal, progress)
     verdicts, recording = job.judge(measured.measurement, baseline), None
@@ -76,13 +75,14 @@ def measure(
     with _naming_the_users_paths(job):
         subject = subject_of(job, progress)
         subject.check(farm)
-        prepared, raw = _run(farm, subject, journal)
-        measured = prepared.analyse(raw)
+        prepared, raw = _run(farm, subject, journal, metered.preferred_device(job, baseline))
+        measured = metered.with_device(farm, job, prepared.analyse(raw), journal.device)
         sizes = measured.measurement.flash_bytes, measured.measurement.ram_bytes
         check_reserve(job.target.board, job.tuning.reserve, *sizes)
         is_noisy = raw.unit.is_of_silicon or measured.measurement.energy is not None
         if is_noisy and job.purpose is not Purpose.MEASURE and prepared.raw is None:
-            measured = _confirmed(farm, prepared, measured, baseline, journal, progress)
+            held_to = None if job.purpose is Purpose.RECORD else baseline
+            measured = _confirmed(farm, prepared, measured, held_to, journal, progress)
         with_life = measured.measurement.with_battery(job.tuning.battery)
         measured = with_estimate(job, replace(measured, measurement=with_life), progress)
         return _with_wrong_layer(farm, measured, journal, progress)
@@ -97,13 +97,19 @@ def ask(farm: Farm, journal: Journal, progress: Progress, errand: Errand[T]) -> 
     return answer
 
 
-def _run(farm: Farm, subject: Subject, journal: Journal) -> tuple[Prepared, Raw]:
-    """Prepare and run a subject, at a lower rate if the board's link fails at its own."""
+def _run(farm: Farm, subject: Subject, journal: Journal, preferred: str) -> tuple[Prepared, Raw]:
+    """Prepare and run a subject, at a lower rate if the board's link fails at its own.
+
+    If a device is preferred and in service, the job waits for that one.
+    """
 
     def attempt(subject: Subject) -> tuple[Prepared, Raw]:
         prepared = prepare(subject, partial(ask, farm, journal, subject.progress))
         journal.elf = prepared.firmware.elf
-        return prepared, prepared.raw or farm.run(prepared, journal, subject.progress)
+        if raw := prepared.raw:
+            return prepared, raw
+        journal.device = preferred or journal.device
+        return prepared, farm.run(prepared, journal, subject.progress)
 
     board = subject.job.target.board
     if board.name not in farm.slowed:
@@ -135,7 +141,8 @@ def _confirmed(
     regressed = regressions(prepared.job.judge(first.measurement, baseline))
     if not regressed:
         return first
-    second = prepared.analyse(farm.run(prepared, journal, progress, Remedy.RESET))
+    raw = farm.run(prepared, journal, progress, Remedy.RESET)
+    second = metered.with_device(farm, prepared.job, prepared.analyse(raw), journal.device)
     still = regressions(prepared.job.judge(second.measurement, baseline))
     stands, note = confirm((first.measurement, regressed), (second.measurement, still))
     journal.steps.append(note)

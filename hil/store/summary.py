@@ -40,6 +40,7 @@ class Row(Schema):
     is_synthetic: bool | None = None
     is_clock_measured: bool = False
     code_in: str = ""
+    drawn_by: str = ""
     samples: int = 0
     score: str = ""
     """Only older summaries have it: the name of the score that they call accuracy."""

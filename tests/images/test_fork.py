@@ -3,13 +3,20 @@
 The fork here is a small library of the test's own, with the stand-in's declarations of TFLM.
 """
 
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from hil import run_benchmark
+from hil.config.project import Project
+from hil.errors import InputError
+from hil.images.fork import check_is_rebuilt
+from hil.system.paths import SHIPPED
 from support.project import INVOKE, UserProject
 from support.running import small_graph
 
@@ -113,6 +120,41 @@ def test_without_a_build_command_a_stale_library_is_never_green(fork):
     kernels.edit("kernel.cc", "100", "120")
     [message] = project.pytest(*LATENCY).errors.values()
     assert "since it was built: kernel.cc." in message
+    [baseline] = project.root.glob("suites/small/baselines/*")
+    recorded = baseline.read_bytes()
+    result = run_benchmark(project.root / "suites/small", "mps2-an386", update_baseline=True)
+    assert "since it was built: kernel.cc." in result.failure.message
+    assert baseline.read_bytes() == recorded
+
+
+def test_a_library_is_held_to_the_commit_that_was_checked_out_when_it_came(tmp_path, monkeypatch):
+    """No baseline vouches for this library. Git's clock is set, so that nothing need wait."""
+    engine, library = repository(tmp_path / "engine"), tmp_path / "lib.a"
+    library.touch()
+    now = int(library.stat().st_mtime)
+
+    def commit(text, seconds):
+        engine.write("kernel.cc", text)
+        os.utime(engine.root / "kernel.cc", (now + seconds, now + seconds))
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{now + seconds} +0000")
+        engine.commit(text)
+
+    def check(folder):
+        found = {"engine revision": folder}
+        image = SimpleNamespace(
+            provenance={"library": "1"}, libraries=[library], repositories=found
+        )
+        check_is_rebuilt(image, Project.find(SHIPPED).target("mps2-an386", "builtin"), {})
+
+    commit("// The library's", -100)
+    check(engine.root)
+    commit("// A later one", 100)
+    with pytest.raises(InputError, match=r"since it was built: kernel\.cc"):
+        check(engine.root)
+    # A fresh clone has only new files, and cannot tell what a cached library was built from.
+    engine.git("clone", ".", "../clone")
+    os.utime(tmp_path / "clone/kernel.cc", (now + 100, now + 100))
+    check(tmp_path / "clone")
 
 
 def test_the_build_runs_once_a_run_and_a_regression_names_the_commits_and_files(fork):
