@@ -208,7 +208,12 @@ def test_bisect_walks_a_repository_inside_the_fork_and_leaves_all_as_it_was(fork
 
     subprocess.run([sys.executable, "build.py"], cwd=project.root, check=True)
     project.edit("hil.toml", "build =", "# build =")
-    assert "give the same image" in project.hil("bisect", "HEAD~5", "HEAD", *options).text
+    stale = project.hil("bisect", "HEAD~5", "HEAD", *options).text
+    assert "have changed since it was built: kernel.cc" in stale
+    kernels.write("notes.txt", "No source")
+    kernels.commit("Add a note")
+    subprocess.run([sys.executable, "build.py"], cwd=project.root, check=True)
+    assert "give the same image" in project.hil("bisect", "HEAD~", "HEAD", *options).text
 
 
 def test_paths_are_those_of_the_users_repository(project):
