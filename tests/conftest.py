@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from hil.system import process
+from support import warm_programs
 from support.project import UserProject
 from support.running import small_graph
 
@@ -26,6 +28,14 @@ def _private_folders(tmp_path_factory, worker_id):
         patch.setenv("HIL_CACHE", str(shared / "cache"))
         patch.setenv("HIL_ASSETS", str(shared / "no-assets"))
         patch.setenv("HIL_LOCKS", str(base / "locks"))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_programs():
+    with warm_programs.served() as address, pytest.MonkeyPatch.context() as patch:
+        patch.setenv(warm_programs.ADDRESS, address)
+        patch.setattr(process, "spawn", warm_programs.spawn)
         yield
 
 

@@ -40,6 +40,8 @@ def _be(module, arguments, folder, environment, streams):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    _USUAL.clear()
+    _USUAL.update(_read_at_start(environment))
     tempfile.tempdir = None
     sys.argv[1:] = arguments
     sys.path[:] = [os.fspath(folder), *(x for x in sys.path if not x.startswith(_TESTS))]
@@ -49,11 +51,15 @@ def _be(module, arguments, folder, environment, streams):
         atexit._run_exitfuncs()
 
 
+def server_environment():
+    """Return the variables with which another interpreter finds this package."""
+    return {"PYTHONPATH": os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), _TESTS)))}
+
+
 @functools.cache
 def _start_server():
     """The server takes no search path from this process, and says nothing if it misses a module."""
-    path = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), _TESTS)))
-    with mock.patch.dict(os.environ, PYTHONPATH=path):
+    with mock.patch.dict(os.environ, server_environment()):
         multiprocessing.forkserver.ensure_running()
 
 

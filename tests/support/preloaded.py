@@ -7,6 +7,8 @@ import importlib
 import pydantic
 
 from hil.schema import Schema
+from hil.system import process
+from support import warm_programs
 
 for name in ("pytest", "cmake", "hil.cli", "hil.plugin.session"):
     importlib.import_module(name)
@@ -20,4 +22,5 @@ def _build(schema):
 
 
 _build(Schema)
+process.spawn = warm_programs.spawn
 gc.freeze()
