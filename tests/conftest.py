@@ -48,9 +48,18 @@ def assets(monkeypatch):
 
 
 @pytest.fixture
-def project(tmp_path):
-    """An empty project, in a folder with an awkward name."""
-    return UserProject(tmp_path / "mein Gerät")
+def project(request, tmp_path, tmp_path_factory):
+    """An empty project, in a folder with an awkward name.
+
+    hil compiles the whole harness for each new path of a user's source. So the tests that are
+    marked `same_folder` take turns in one folder, which each then moves into its `tmp_path`.
+    """
+    if request.node.get_closest_marker("same_folder"):
+        folder = tmp_path_factory.getbasetemp() / "same-folder"
+        yield UserProject(folder / "mein Gerät")
+        folder.rename(tmp_path / folder.name)
+    else:
+        yield UserProject(tmp_path / "mein Gerät")
 
 
 @pytest.fixture
@@ -65,6 +74,10 @@ def keyword_project(project):
 def model(tmp_path):
     """The file of a small model."""
     return small_graph().save(tmp_path / "small.tflite")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "same_folder: its project shares a path, and so builds")
 
 
 def pytest_collection_finish():

@@ -14,6 +14,8 @@ from hil.system.paths import SHIPPED
 from support.functions import FOUR_TO_TWO, NET, add_function, recorded, run, told
 from support.graph import Graph
 
+pytestmark = pytest.mark.same_folder
+
 SOURCE, SETTINGS = "suites/net/net.c", "suites/net/benchmark.toml"
 SLOW_START = "{\n  for (volatile int left = 200; left; left--) continue;"
 

@@ -14,6 +14,8 @@ from hil.logs.records import Record
 from hil.measure.dialects.harness.survey import without_interrupts
 from support.functions import add_function, recorded, run, told
 
+pytestmark = pytest.mark.same_folder
+
 SOURCE = """
 #include <stdlib.h>
 #include <string.h>

@@ -15,6 +15,8 @@ from support.functions import add_function, recorded, run, told
 from support.onnx_graph import EXPORTED, copy_exported, model_of, node, save
 from support.running import small_graph
 
+pytestmark = pytest.mark.same_folder
+
 CODE, PYTHON, SETTINGS = (f"suites/net/{x}" for x in ("net.c", "reference.py", "benchmark.toml"))
 KERNEL = "firmware/runtime/builtin/arithmetic.h"
 FOUR_TO_FOUR = """

@@ -15,6 +15,8 @@ from support.graph import Graph
 from support.project import INVOKE, RUNTIME
 from support.running import small_graph
 
+pytestmark = pytest.mark.same_folder
+
 SETTINGS, CODE = "suites/chain/benchmark.toml", "suites/chain/stages.c"
 STAGES = """
 [[stages]]
