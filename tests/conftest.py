@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from hil.system import process
-from support import warm_programs
+from support import browser, warm_programs
 from support.project import UserProject
 from support.running import small_graph
 
@@ -36,6 +36,12 @@ def _warm_programs():
     with warm_programs.served() as address, pytest.MonkeyPatch.context() as patch:
         patch.setenv(warm_programs.ADDRESS, address)
         patch.setattr(process, "spawn", warm_programs.spawn)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_browser():
+    with browser.RUNNING:
         yield
 
 

@@ -12,6 +12,8 @@ from hil.system.paths import SHIPPED
 from support.functions import NET, add_function
 from support.running import small_graph
 
+pytestmark = pytest.mark.same_folder
+
 START = rf"(?:hil (?:{'|'.join(cli.COMMANDS)})|pytest)"
 IN_A_MESSAGE = re.compile(
     rf"`({START}\b[^`]*)`|<code>({START}\b[^<]*)</code>|(?:: |Run )({START} (?!again)[^`\n]*?)\.?$"

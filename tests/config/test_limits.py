@@ -25,7 +25,7 @@ RUN = ["run", KEYWORD, "--data"]
         (RUN, "one_line.csv", 1 << 29, "a line is over"),
         (RUN, "huge.bin", 1 << 32, "over the limit"),
         (RUN, "huge.wav", 1 << 32, "over the limit"),
-        (RUN, "many.npy", None, "2,000,000 samples is over the limit"),
+        (RUN, "many.npy", None, "1,100,000 samples is over the limit"),
     ],
 )
 def test_a_file_past_a_limit_is_refused_under_a_memory_cap(
@@ -34,7 +34,8 @@ def test_a_file_past_a_limit_is_refused_under_a_memory_cap(
     with (path := tmp_path / name).open("wb") as file:
         file.truncate(size)
     if size is None:
-        np.lib.format.open_memmap(path, "w+", np.int8, (2_000_000, 490))
+        np.lib.format.open_memmap(path, "w+", np.int8, (1_100_000, 490))
+        assert path.stat().st_size > CAP
     command = ["prlimit", f"--data={CAP}", sys.executable, "-m", "hil", *arguments, path]
     ended = subprocess.run(command, capture_output=True, text=True)
     assert (ended.returncode, message in ended.stderr) == (2, True), ended.stderr

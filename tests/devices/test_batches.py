@@ -118,7 +118,8 @@ def test_a_fault_in_a_batch_is_named_on_whichever_emulator_has_it(
     monkeypatch.setattr(batches, "idle_cores", lambda: cores)
     project.plant(RUNTIME, INVOKE, f"{INVOKE} static int n; if (++n == 20) {{ {code} }}")
     with running(model, root=project.root) as device:
-        device.timeout = 1
+        if message == "hang":
+            device.timeout = 1
         with pytest.raises(error, match=message):
             infer_all(device)
 

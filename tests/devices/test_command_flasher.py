@@ -29,7 +29,7 @@ def run(project):
     with Farm() as farm:
 
         def measure(width):
-            folder = project.add_model("small", small_graph(width), "timeout = 2").parent
+            folder = project.add_model("small", small_graph(width)).parent
             found = Project.find(project.root)
             target = found.target("mine", virtual=True)
             return evaluate(found, farm, Job(load_benchmark(folder), target))

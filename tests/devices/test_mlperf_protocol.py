@@ -32,8 +32,8 @@ def qemu():
 
 @pytest.fixture(scope="module")
 def start(image, qemu):
-    def started(timeout=30, **faults):
-        dut = mlperf.Dut(Tampered(qemu, **faults), image, timeout, bytearray())
+    def started(**faults):
+        dut = mlperf.Dut(Tampered(qemu, **faults), image, 30, bytearray())
         dut.start(115_200)
         return dut
 
@@ -140,8 +140,9 @@ def test_an_input_of_another_size_is_refused(start, size):
 
 
 def test_an_inference_that_never_ends_times_out(start):
-    dut = start(timeout=0.3)
+    dut = start()
     dut.load(INPUT)
+    dut.timeout = 0.3
     with pytest.raises(NoAnswerError, match=r"`infer 999999999 0` did not end in 0\.3 s"):
         dut.infer(999_999_999, 0)
 

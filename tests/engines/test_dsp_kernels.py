@@ -1,7 +1,6 @@
 """The runtime builtin-dsp, on QEMU, against the tflite-micro wheel."""
 
 import re
-from itertools import filterfalse
 
 import numpy as np
 import pytest
@@ -64,9 +63,16 @@ def test_filters_with_random_options_match_the_wheel(board, tmp_path):
 
 
 @on_both_cores
-def test_other_layers_match_the_wheel_until_every_svdf_has_a_full_memory(board, tmp_path):
-    path = random_layers(tmp_path, seed=1, cases=50, kinds=dsp_layers.OTHERS)
-    assert_often_used(path, board, filterfalse(is_a_filter, KERNELS[board]))
+def test_other_layers_with_no_state_match_the_wheel(board, tmp_path):
+    path = random_layers(tmp_path, seed=1, cases=50, kinds=[dsp_layers.add, dsp_layers.pool])
+    assert_often_used(path, board, [x for x in KERNELS[board] if x.endswith(("add", "pool_2d"))])
+    assert_same_as_wheel(path, board, "builtin-dsp")
+
+
+@on_both_cores
+def test_svdfs_match_the_wheel_until_each_has_a_full_memory(board, tmp_path):
+    path = random_layers(tmp_path, seed=1, cases=50, kinds=[dsp_layers.svdf])
+    assert_often_used(path, board, [x for x in KERNELS[board] if x.endswith("svdf")])
     assert_same_as_wheel(path, board, "builtin-dsp", inferences=45)
 
 

@@ -202,6 +202,9 @@ def test_a_week_with_emlearns_forest_and_scikit_learn(project, monkeypatch):
     folder = shutil.copytree(SHIPPED / "examples/emlearn", project.root / "suites/digits")
     project.edit(FOREST, "Classifier(10, ", "Classifier(10, max_depth=9, ")
     project.edit("suites/digits/benchmark.toml", '"90%"', '"80%"')
+    # Training takes longer than a run, so it is done only when train.py has changed.
+    project.edit("suites/digits/benchmark.toml", '["python3", "train.py"]', '["make"]')
+    project.write("suites/digits/Makefile", "generated/forest.h: train.py\n\tpython3 train.py")
 
     def run(**options):
         return functions.run(project, "digits", **options)

@@ -79,15 +79,14 @@ def test_an_image_is_built_once_and_again_when_a_source_changes(project, builder
     assert "port.c" in compiled(second)
 
 
-def test_the_firmware_builds_with_no_warning(each_builder):
-    image = each_builder.build(8)
-    assert {"harness.c", "conv.c", "port.c", "model.c"} < compiled(image)
-    assert "Linking" in log_of(image)
-    assert "warning" not in log_of(image).lower()
+def test_a_build_has_no_warning_and_another_model_is_compiled_alone_into_the_same_image(
+    each_builder, monkeypatch
+):
+    first = each_builder.build(8)
+    assert {"harness.c", "conv.c", "port.c", "model.c"} < compiled(first)
+    assert "Linking" in log_of(first)
+    assert "warning" not in log_of(first).lower()
 
-
-def test_another_model_is_compiled_alone_into_the_image_of_a_whole_build(each_builder, monkeypatch):
-    each_builder.build(8)
     step_the_clock_back(monkeypatch)
     quick = each_builder.build(12)
     assert compiled(quick) == {"model.c", "identity.c"}
@@ -115,13 +114,16 @@ def test_an_edit_compiles_what_it_touches_and_gives_the_image_of_a_whole_build(
     assert (second.build_id, second.segments) == (whole.build_id, whole.segments)
 
 
-def test_a_damaged_object_is_compiled_again(builder):
+def test_a_damaged_object_and_a_lost_source_are_compiled_again(builder):
     builder.build(8)
     damaged = next(builder.tree.rglob("conv.c.obj"))
     when = damaged.stat().st_mtime_ns
     damaged.write_bytes(b"damaged")
     os.utime(damaged, ns=(when, when))
     assert "conv.c" in compiled(builder.build(12))
+
+    next(builder.tree.rglob("conv.c")).unlink()
+    assert "conv.c" in compiled(builder.build(16))
 
 
 @pytest.mark.parametrize("pattern", ["built.json", "firmware.elf", "*.bin"])
@@ -156,12 +158,6 @@ def test_any_header_that_the_compiler_read_is_part_of_the_image(project, model, 
     assert second.build_id.encode() in second.segments[0].data
     changed = {key for key, _ in first.provenance.items() ^ second.provenance.items()}
     assert changed == {"source own/deep/second.h"}
-
-
-def test_a_cache_that_has_lost_a_source_still_builds(builder):
-    builder.build(8)
-    next(builder.tree.rglob("conv.c")).unlink()
-    assert "conv.c" in compiled(builder.build(12))
 
 
 def test_only_called_kernels_are_compiled_and_a_resting_object_never_goes_stale(

@@ -18,7 +18,7 @@ from hil.report.nights import LONGEST, nights_of
 from hil.report.overview import of_history
 from hil.store.history import History
 from hil.store.result import Failure, Result
-from support.browser import chromium, watched
+from support.browser import watched
 from support.project import UserProject
 from support.results import layer, measured, result_of, samples, store, verdicts
 from support.traces import energy
@@ -116,15 +116,9 @@ def rack(tmp_path_factory):
     return build(tmp_path_factory.mktemp("rack") / "project")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
 @pytest.fixture
-def visit(rack, browser, request):
-    with watched(browser, **getattr(request, "param", {})) as page:
+def visit(rack, request):
+    with watched(**getattr(request, "param", {})) as page:
 
         def go(address):
             page.goto("about:blank")

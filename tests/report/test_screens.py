@@ -130,12 +130,6 @@ def crowded(is_after):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     return tmp_path_factory.mktemp("runs")
 
@@ -187,10 +181,10 @@ def pages(runs):
 
 
 @pytest.fixture
-def show(browser, pages, tmp_path):
+def show(pages, tmp_path):
     def open_page(name, width=1440, unfold=True, **context):
         (tmp_path / "page.html").write_bytes(pages[name])
-        page = browser.new_page(viewport={"width": width, "height": 800}, **context)
+        page = chromium().new_page(viewport={"width": width, "height": 800}, **context)
         page.goto((tmp_path / "page.html").as_uri())
         if unfold:
             folds = ".problems details" if name == "rack" else "details"
@@ -198,7 +192,7 @@ def show(browser, pages, tmp_path):
         return page
 
     yield open_page
-    for context in browser.contexts:
+    for context in chromium().contexts:
         context.close()
 
 

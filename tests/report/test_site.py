@@ -17,7 +17,7 @@ from hil.store import history as history_module
 from hil.store.history import History
 from hil.store.record import read_run
 from hil.store.result import Failure, Result
-from support.browser import chromium, watched
+from support.browser import watched
 from support.results import layer, measured, result_of, samples, store
 
 ODD = "a/b #1 <i>é"
@@ -68,15 +68,9 @@ def pages(tmp_path_factory):
         return write(folder)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
 @pytest.fixture
-def page(browser):
-    with watched(browser) as page:
+def page():
+    with watched() as page:
         yield page
 
 

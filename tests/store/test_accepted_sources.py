@@ -7,6 +7,8 @@ import pytest
 from support.functions import FOUR_TO_TWO, add_function
 from support.own_image import INVOKE, NET, SLOW, add_cmake_project
 
+pytestmark = pytest.mark.same_folder
+
 SOURCE = """
 #include "../../shared/rounds.h"
 #include "gain.h"

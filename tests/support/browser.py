@@ -1,33 +1,38 @@
 """Pages in a real Chromium."""
 
 import contextlib
+import functools
 import shutil
 
 from playwright.sync_api import sync_playwright
 
+RUNNING = contextlib.ExitStack()
+"""It ends the browser, and is closed after the last test."""
 
-@contextlib.contextmanager
+
+@functools.cache
 def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    """Return this process's one browser. Its pages share no storage."""
+    playwright = RUNNING.enter_context(sync_playwright())
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @contextlib.contextmanager
-def watched(browser, **context):
+def watched(**context):
     """A page that fails if it asks for anything but files, or raises or logs an error."""
-    page, faults = browser.new_page(**context), []
+    page, faults = chromium().new_page(**context), []
     page.on("pageerror", faults.append)
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("request", lambda x: x.url.startswith(("file:", "data:")) or faults.append(x))
-    yield page
-    page.close()
+    with contextlib.closing(page):
+        yield page
     assert faults == []
 
 
 @contextlib.contextmanager
 def opened(path, **context):
     """Fails if the page asks for anything but itself, or raises an error."""
-    with chromium() as browser, watched(browser, **context) as page:
+    with watched(**context) as page:
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(path.as_uri())

@@ -5,6 +5,7 @@ import gc
 import importlib
 
 import pydantic
+from _pytest.config import default_plugins
 
 from hil.schema import Schema
 from hil.system import process
@@ -12,6 +13,8 @@ from support import warm_programs
 
 for name in ("pytest", "cmake", "hil.cli", "hil.plugin.session"):
     importlib.import_module(name)
+for name in default_plugins:
+    importlib.import_module(f"_pytest.{name}")
 
 
 def _build(schema):
