@@ -19,7 +19,7 @@ test-slow: programs
 	$(VENV)/bin/tox -e slow
 
 programs: venv renode
-	@scripts/system-packages qemu qemu-user arm-gcc arm-g++ xtensa-gcc xtensa-libc git jq chromium pdftotext ser2net
+	@scripts/system-packages qemu qemu-user arm-gcc arm-g++ xtensa-gcc xtensa-libc git jq chromium chromium-headless-shell pdftotext ser2net
 	@scripts/conda-package $(VENV)/actionlint actionlint actionlint
 
 renode: venv

@@ -14,7 +14,9 @@ RUNNING = contextlib.ExitStack()
 def chromium():
     """Return this process's one browser. Its pages share no storage."""
     playwright = RUNNING.enter_context(sync_playwright())
-    return playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    # The whole browser makes a window for each page, which more than doubles the CPU time.
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    return playwright.chromium.launch(executable_path=program)
 
 
 @contextlib.contextmanager
