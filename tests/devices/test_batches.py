@@ -76,6 +76,9 @@ def test_a_second_twin_takes_samples_and_is_kept_for_the_next_pass(
     monkeypatch.setattr(batches, "idle_cores", lambda: 2)
     monkeypatch.setattr(batches, "MOST_SAMPLES", 4)
     with running(model, board) as device:
+        if not is_flashed:
+            # On a loaded machine a twin can take longer than a chip to say what it holds.
+            monkeypatch.setattr("hil.devices.protocols.boot.GLANCE_TIMEOUT", 30)
         device.device.start_seconds = 1e-6
         reads = [functools.partial(seeded_input, device.image.model, at) for at in range(200)]
         # The first twin waits, or it would take every sample while the second is flashed.

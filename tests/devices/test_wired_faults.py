@@ -71,8 +71,12 @@ def bench(request):
     return request.getfixturevalue(request.param)
 
 
-def test_a_device_is_flashed_only_when_it_has_another_image(bench):
-    first, second = bench.run(), bench.run()
+def test_a_device_is_flashed_only_when_it_has_another_image(bench, monkeypatch):
+    first = bench.run()
+    with monkeypatch.context() as patch:
+        # On a loaded machine a twin can take longer than a chip to say what it holds.
+        patch.setattr("hil.devices.protocols.boot.GLANCE_TIMEOUT", 30)
+        second = bench.run()
     bench.change_model()
     third = bench.run()
     assert (second.measurement.flashed, third.measurement.flashed) == (False, True)

@@ -1,4 +1,4 @@
-"""Has the server of warm_programs.py run a module, and ends as that does.
+"""Has the server of warm_programs.py run a program, and ends as that does.
 
 It imports only Python's modules in C, because its start has to cost next to nothing.
 """

@@ -17,14 +17,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from hil.devices.flashers import pyocd
 from hil.system import process
 from support.forking import can_fork, server_environment
 
-PROGRAMS = (
-    "hil.devices.emulators.host_harness",
-    "hil.devices.flashers.pyocd_worker",
-    "ethosu.vela",
-)
+_HOST_HARNESS = "hil.devices.emulators.host_harness"
+_PROGRAMS = (["-m", _HOST_HARNESS], ["-m", "ethosu.vela"], ["-c", pyocd._WORKER])
+_IMPORTS = (_HOST_HARNESS, "ethosu.vela.vela", "hil.devices.flashers.pyocd_worker")
 ADDRESS = "HIL_TEST_WARM_PROGRAMS"
 _CLIENT = Path(__file__).with_name("warm_client.py")
 _spawn = process.spawn
@@ -34,9 +33,9 @@ def spawn(command, *, env=None, **options):
     """Stand in for `process.spawn`."""
     python, *words = map(str, command)
     words = words[1:] if words[:1] == ["-P"] else words
-    is_served = python == sys.executable and words[:2] in (["-m", name] for name in PROGRAMS)
+    is_served = python == sys.executable and words[:2] in _PROGRAMS
     if is_served and ADDRESS in os.environ and can_fork(os.environ | (env or {})):
-        command = [python, "-IS", _CLIENT, os.environ[ADDRESS], *words[1:]]
+        command = [python, "-IS", _CLIENT, os.environ[ADDRESS], *words]
     return _spawn(command, env=env, **options)
 
 
@@ -94,13 +93,16 @@ def _take_over(connection):
 
 
 def main():
-    for name in (*PROGRAMS, "ethosu.vela.vela"):
+    for name in _IMPORTS:
         importlib.import_module(name)
-    for name in PROGRAMS[:2]:
-        del sys.modules[name]
+    # runpy warns of a module that is imported already.
+    del sys.modules[_HOST_HARNESS]
     gc.freeze()
-    module, *sys.argv[1:] = _take_over(_await_client())
-    runpy.run_module(module, run_name="__main__", alter_sys=True)
+    option, program, *sys.argv[1:] = _take_over(_await_client())
+    if option == "-m":
+        runpy.run_module(program, run_name="__main__", alter_sys=True)
+    else:
+        exec(program, {"__name__": "__main__"})
 
 
 if __name__ == "__main__":
