@@ -177,7 +177,7 @@ def test_a_command_records_for_as_long_as_the_work_lasts(tmp_path, arguments, ke
     ("arguments", "keys", "message"),
     [
         (("60", "fail"), {}, r"(?s)ended with status 1\..*on fire"),
-        (("0", "-"), {"ready": None}, "before the work"),
+        (("0", "-"), {"ready": None, "warm_up": 30}, "before the work"),
         (("60", "nothing", "{trace}"), {}, "wrote no trace"),
         (("60", "-"), {"ready": "armed", "timeout": 0.2}, "did not print 'armed'"),
         (("60", "-"), {"volts": None}, "the trace of python.*no voltage"),

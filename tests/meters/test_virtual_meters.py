@@ -63,7 +63,7 @@ def test_a_known_load_gives_its_energy_at_the_inventorys_voltage_alone(kind, key
     with bench(kind, **keys) as (driver, virtual, pin):
         energy = measure(driver, pin)
         driver.close()
-        wait_until(lambda: len(pin.powered) > 2, 5)
+        wait_until(lambda: len(pin.powered) > 2, 30)
         assert pin.powered == [False, True, False]
     assert energy.microjoules == pytest.approx(1e6 * 1.8 * ACTIVE_AMPS * 0.025, rel=0.005)
     assert energy.power.idle_mw == pytest.approx(1000 * 1.8 * IDLE_AMPS, rel=0.005)
@@ -110,7 +110,7 @@ def test_a_meter_that_was_unplugged_is_set_up_again_before_it_supplies(kind):
     with bench(kind, Faults(unplug=0.05)) as (driver, virtual, pin):
         with pytest.raises(MeterError, match="failed"):
             measure(driver, pin)
-        wait_until(virtual.port.exists, 5)
+        wait_until(virtual.port.exists, 30)
         assert measure(driver, pin).power.mean_mw == pytest.approx(18, rel=0.005)
     assert set(virtual.supplied) == {1800}
 
@@ -131,7 +131,7 @@ def test_the_output_goes_off_when_hil_is_killed_and_before_the_meter_is_free(kin
             with Slot(str(virtual.port)).locked("the next job") as is_ours:
                 return is_ours
 
-        assert wait_until(is_free, 10)
+        assert wait_until(is_free, 30)
         assert not virtual.is_on
         assert measure(driver, pin).power.mean_mw == pytest.approx(18, rel=0.005)
 

@@ -174,12 +174,13 @@ class UserProject:
         return found
 
     def assert_nothing_runs(self):
-        wait_until(lambda: not self.processes(), 5)
-        assert self.processes() == []
+        assert wait_until(lambda: not self.processes(), 5), self.processes()
 
 
 def wait_until(condition, seconds):
     deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
+        if found := condition():
+            return found
         time.sleep(0.05)
     return condition()
