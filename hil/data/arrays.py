@@ -18,6 +18,7 @@ from typing import IO, Any, Literal
 
 import numpy as np
 
+from hil.data.listings import check_count
 from hil.data.splits import choose, named
 from hil.errors import FarmError, InputError
 from hil.models.model import Array
@@ -86,7 +87,7 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror}.") from None
 
 
-def _stack(path: Path, file: IO[bytes] | gzip.GzipFile, is_idx: bool) -> Stack:
+def _stack(path: Path, file: IO[bytes] | gzip.GzipFile, is_idx: bool, is_dataset: bool) -> Stack:
     if is_idx:
         _, kind, rank = struct.unpack(">HBB", file.read(4))
         shape = struct.unpack(f">{rank}I", file.read(4 * rank))
@@ -100,6 +101,8 @@ def _stack(path: Path, file: IO[bytes] | gzip.GzipFile, is_idx: bool) -> Stack:
     left = math.prod(shape) * dtype.itemsize
     if not 0 < left <= MAX_ARRAY_BYTES:
         raise InputError(f"{path}: an array of {left:,} bytes; the limit is {MAX_ARRAY_BYTES:,}.")
+    if is_dataset and shape:
+        check_count(path, shape[0])
     spool = Spool()
     while left:
         if not (chunk := file.read(min(left, _CHUNK))):
@@ -109,10 +112,11 @@ def _stack(path: Path, file: IO[bytes] | gzip.GzipFile, is_idx: bool) -> Stack:
     return Stack(spool, dtype, shape or (1,), "F" if is_fortran else "C")
 
 
-def read_array(path: Path) -> Stack:
+def read_array(path: Path, *, is_dataset: bool = False) -> Stack:
+    """Read an array. A dataset of too many samples is refused by its header alone."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with _reading(path), opener(path, "rb") as file:
-        return _stack(path, file, is_idx=path.suffix.lower() != ".npy")
+        return _stack(path, file, is_idx=path.suffix.lower() != ".npy", is_dataset=is_dataset)
 
 
 def read_archive(path: Path, chosen: Sequence[str]) -> list[Stack]:
@@ -123,7 +127,7 @@ def read_archive(path: Path, chosen: Sequence[str]) -> list[Stack]:
         stacks = []
         for name in chosen or usual_arrays(path):
             with archive.open(f"{name}.npy") as file:
-                stacks.append(_stack(path, file, is_idx=False))
+                stacks.append(_stack(path, file, is_idx=False, is_dataset=True))
         return stacks
 
 

@@ -155,7 +155,8 @@ def _in_file(benchmark: Benchmark, path: Path, data: Data, model: Model) -> Foun
     split = choose(path, (), data.split)
     if kind == ".npy" or IDX_NAME.fullmatch(path.name):
         labels = labels or _labels_beside(path)
-        items = _of_stack(path, read_array(path), _label_list(labels) if labels else None)
+        stack = read_array(path, is_dataset=True)
+        items = _of_stack(path, stack, _label_list(labels) if labels else None)
         return Found(items, split, guesses={"labels": str(labels)} if labels else {})
     if kind in SUFFIXES | READINGS:
         found = Found([Item(path.name, None, path)], split)
