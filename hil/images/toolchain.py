@@ -41,6 +41,8 @@ class Toolchain:
     """What a GCC says of who built it."""
     misses_library_constructors: bool = False
     """Whether a library's constructors run before the harness can start to measure."""
+    integers_for: tuple[str, str] | None = None
+    """Zig's target and CPU, if an image is first linked with only the integer support routines."""
 
     def provenance(self, runtime: Runtime) -> dict[str, str]:
         """Return what a baseline records of it."""

@@ -24,7 +24,7 @@ _SINGLE_FPUS = {
 """The cores whose largest FPU, which GCC calls "auto", has no doubles."""
 # LLVM's names for what may follow a core's name, as in cortex-m33+nodsp.
 _LLVM_OPTIONS = {"nodsp": "-dsp", "nomve": "-mve-mve_fp"}
-_OLDEST_WITH_AN_FPU = "-mcpu=cortex_m4+vfp4d16sp"
+_OLDEST_WITH_AN_FPU = "cortex_m4+vfp4d16sp"
 """Zig compiles its support library at the first link for each CPU, which takes seconds."""
 
 # The tags and their values, from Arm's "Addenda to the ABI", 3.3.
@@ -116,10 +116,7 @@ class CortexM:
             abi, fpu = ("eabihf", _LLVM_FPUS[unit]) if unit else ("eabi", "+soft_float")
             core, *options = board.cpu.replace("-", "_").split("+")
             features = "".join(_LLVM_OPTIONS.get(option, f"+{option}") for option in options)
-            found = clang(f"thumb-freestanding-{abi}", core + features + fpu)
-            if runtime.shares_support_library and board.fpu:
-                return replace(found, link_flags=(*found.link_flags, _OLDEST_WITH_AN_FPU))
-            return found
+            return _clang(f"thumb-freestanding-{abi}", core + features + fpu, runtime)
         floats = ("-mfloat-abi=hard", f"-mfpu={board.fpu}") if board.fpu else ("-mfloat-abi=soft",)
         found = gcc(runtime.compiler, ["arm-none-eabi-gcc"], self.gcc_package)
         # For the smallest cores GCC expects inline assembly in the older syntax.
@@ -137,6 +134,17 @@ class CortexM:
             flags = (*found.link_flags, "--specs=nano.specs")
             return replace(found, link_flags=flags, libraries=("-lm",))
         return found
+
+
+def _clang(triple: str, cpu: str, runtime: Runtime) -> Toolchain:
+    found = clang(triple, cpu)
+    if not runtime.shares_support_library:
+        return found
+    if triple.endswith("hf"):
+        cpu = _OLDEST_WITH_AN_FPU
+        found = replace(found, link_flags=(f"-mcpu={cpu}",))
+    # Other flags may make Zig compile its library in another way.
+    return replace(found, integers_for=(triple, cpu)) if runtime.flags == ("-O2",) else found
 
 
 def _knows(found: Toolchain, cpu: str) -> bool:

@@ -12,6 +12,7 @@ import ninja
 from hil.images.architectures.table import ARCHITECTURES
 from hil.images.failures import DamagedCacheError, build_failure
 from hil.images.image import Part, Sources
+from hil.images.integer_routines import integer_routines
 from hil.images.links import is_any_in, plain
 from hil.images.ports import port_failure
 from hil.images.reads import rooted_flags
@@ -26,6 +27,8 @@ from hil.targets.board import Board
 from hil.targets.target import Runtime, Target
 
 TIMEOUT = 900
+_INTEGERS = "../compiler_rt.o"
+"""Where the integer routines are, from the folder in which the linker runs."""
 
 
 class CMakeBuilder:
@@ -54,6 +57,9 @@ class CMakeBuilder:
         own = {"HIL_ENGINE": ";".join(part.folders(target.runtime.engine)), **part.cmake_variables}
         if target.runtime.firmware == SHIPPED / "firmware":
             own["HIL_UNUSED"] = ";".join(f"runtime/{name}" for name in part.unused)
+        if toolchain.integers_for:
+            routines = integer_routines(*toolchain.integers_for)
+            shutil.copyfile(routines, folder / Path(_INTEGERS).name)
         return _build(folder, target.board, _variables(folder, target, toolchain, part) | own)
 
     def results(
@@ -98,13 +104,19 @@ def _variables(folder: Path, target: Target, toolchain: Toolchain, part: Part) -
                 f"CMAKE_{language}_FLAGS": shlex.join(flags),
                 f"CMAKE_DEPFILE_FLAGS_{language}": "-MD -MT <DEP_TARGET> -MF <DEP_FILE>",
                 f"CMAKE_{language}_DEPFILE_FORMAT": "gcc",
-                # Zig's driver refuses -Map, but passes --print-map on as GCC's does.
-                f"CMAKE_{language}_LINK_EXECUTABLE": (
-                    f"<CMAKE_{language}_COMPILER> <FLAGS> <LINK_FLAGS> <OBJECTS> -o <TARGET> "
-                    "<LINK_LIBRARIES> -Wl,--print-map > firmware.map"
-                ),
+                f"CMAKE_{language}_LINK_EXECUTABLE": _link_command(language, toolchain),
             }
     return variables
+
+
+def _link_command(language: str, toolchain: Toolchain) -> str:
+    link = f"<CMAKE_{language}_COMPILER> <FLAGS> <LINK_FLAGS> <OBJECTS> -o <TARGET>"
+    # Zig's driver refuses -Map, but passes --print-map on as GCC's does.
+    rest = "<LINK_LIBRARIES> -Wl,--print-map > firmware.map"
+    if not toolchain.integers_for:
+        return f"{link} {rest}"
+    # An image that needs any other routine does not link so, and then gets the whole library.
+    return f"{link} -nostdlib {_INTEGERS} {rest} 2> /dev/null || {link} {rest}"
 
 
 def _build(folder: Path, board: Board, variables: Mapping[str, object]) -> tuple[Path, str]:
