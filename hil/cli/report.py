@@ -10,7 +10,7 @@ from hil.cli.options import Options, names
 from hil.cli.records import history_of, name_damaged
 from hil.config.project import Project
 from hil.errors import InputError
-from hil.report import markdown, overview, site
+from hil.report import latest, markdown, overview, site
 from hil.report.links import LATEST
 from hil.report.timeline import Timelines
 from hil.store.history import History
@@ -66,7 +66,7 @@ def _write_pages(
         return found, path
     if not (history.headers or arguments.expect):
         raise InputError("there are no run records. Run pytest, or name their folder.")
-    found = overview.of_history(history, arguments.batch, arguments.expect, root)
+    found = latest.of_history(history, arguments.batch, arguments.expect, root)
     site.write_site(history, found, out, arguments.full)
     return found, out / LATEST
 

@@ -9,6 +9,7 @@ from hil.gate.causes import MUCH_SLOWER, match_layers, symbol_changes
 from hil.gate.functions import match_functions
 from hil.gate.metrics import Metric
 from hil.gate.verdict import JudgedScore, Part, Status, Verdict
+from hil.images.cxx_names import demangled
 from hil.measurement import Latency, LayerResult, Measurement, SampleResult, Stream
 from hil.measurement.quality import FIRST_DIFFERS
 from hil.report import figures
@@ -255,7 +256,7 @@ def symbol_grid(result: Result, metric: Metric) -> Grid:
 
     def row(name: str) -> list[str]:
         sizes = (f"{side[name]:,}" if name in side else "-" for side in (after, before))
-        return [name, *sizes, f"{changes[name]:+,}"]
+        return [demangled(name) or name, *sizes, f"{changes[name]:+,}"]
 
     title = f"{counted(len(rest), 'more symbol')}, {sum(changes[x] for x in rest):+,} bytes in all"
     headings = ["symbol", "bytes", "before", "change"]

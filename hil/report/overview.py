@@ -14,18 +14,14 @@ from hil.gate.verdict import Status, Unjudged, Verdict
 from hil.report import figures
 from hil.report.figures import Listing, listing
 from hil.report.matrix import axes
-from hil.report.nights import LONGEST
 from hil.report.suspects import Suspects, suspects_of
 from hil.report.timeline import Timeline, Timelines
-from hil.store.commits import newest_of
-from hil.store.history import History
 from hil.store.result import Result
 from hil.store.run import Run, RunHeader, failed_otherwise, group_of, is_red, outcome_of
 from hil.store.trends import trend_key
 from hil.system.paths import baseline_path
 from hil.text import counted, natural, printable
 
-REMEMBERED = datetime.timedelta(days=30)
 OLDER, DRIFTING = "older commit", "drifting"
 _CHANGED = "what changed"
 _LONGEST_LINE = 200
@@ -330,7 +326,8 @@ class Overview:
         return sorted(self.entries, key=lambda e: (rows[e.row], columns[e.result.benchmark]))
 
 
-def _with_past(entries: list[Entry], timelines: Timelines | None) -> list[Entry]:
+def with_past(entries: list[Entry], timelines: Timelines | None) -> list[Entry]:
+    """Sort the entries by urgency, and give each its timeline."""
     entries.sort(key=lambda e: (e.urgency, natural(e.row), natural(e.result.benchmark)))
     if timelines:
         for entry in entries:
@@ -344,16 +341,8 @@ def of_run(
     notes: Sequence[str] = (),
     root: Path | None = None,
 ) -> Overview:
-    entries = _with_past([Entry(result, run) for result in run.results], timelines)
+    entries = with_past([Entry(result, run) for result in run.results], timelines)
     return Overview(entries, [run], notes=[*run.notes, *notes], timelines=timelines, root=root)
-
-
-def newest_commit(runs: Iterable[RunHeader], root: Path | None) -> str:
-    """Return the latest commit of some runs. Where git cannot tell, it is that of the last run."""
-    ordered = sorted(runs, key=lambda run: run.started)
-    commits = [run.commit for run in ordered if run.commit]
-    known = newest_of(root, sorted(set(commits))) if root and len(set(commits)) > 1 else None
-    return known or "".join(commits[-1:])
 
 
 def entries_of(runs: Iterable[Run], wanted: Container[tuple[str, ...]]) -> list[Entry]:
@@ -364,49 +353,3 @@ def entries_of(runs: Iterable[Run], wanted: Container[tuple[str, ...]]) -> list[
         for result in run.results
         if (run.id, result.label, result.runtime, result.benchmark) in wanted
     ]
-
-
-def _latest(history: History, runs: Iterable[RunHeader]) -> dict[tuple[str, str, str], RunHeader]:
-    """Find the last of some runs that has each board, runtime and benchmark."""
-    return {key: run for run in runs for key in history.series[history.spans[run.id]]}
-
-
-def _recent(history: History, longest: datetime.timedelta) -> list[RunHeader]:
-    """List the runs from so long before the last one that has results."""
-    runs = [run for run in history.headers.values() if history.series[history.spans[run.id]]]
-    return [run for run in runs if runs[-1].started - run.started <= longest]
-
-
-def of_history(
-    history: History, batch: str = "", expected: Sequence[str] = (), root: Path | None = None
-) -> Overview:
-    """Gather the latest result of each benchmark on each board, in `batch` or the last night."""
-    while True:
-        of_batch = [run for run in history.headers.values() if batch and run.batch == batch]
-        current = _latest(history, of_batch if batch else _recent(history, LONGEST))
-        ids = {run.id for run in current.values()}
-        loaded = [history.load(key) for key in list(history.headers) if key in ids]
-        if len(runs := [run for run in loaded if run]) == len(loaded):
-            break
-    # A run that measured nothing has no row, and must not leave an older result standing for it.
-    newest = list(history.headers.values())[-1:]
-    for header in of_batch if batch else newest:
-        if (span := history.spans[header.id]).start == span.stop:
-            runs += filter(None, [history.load(header.id)])
-    entries = entries_of(runs, {(run.id, *key) for key, run in current.items()})
-    commit = newest_commit(runs, root)
-    for entry in entries:
-        entry.newer_commit = commit if entry.run.commit not in (None, commit) else ""
-    reported = {entry.result.label for entry in entries}
-    missing = [board for board in dict.fromkeys(expected) if board not in reported]
-    stale = {
-        key: run
-        for key, run in _latest(history, _recent(history, REMEMBERED)).items()
-        if key not in current and key[0] not in missing
-    }
-    entries = _with_past(entries, timelines := Timelines(history))
-    notes = [*dict.fromkeys(note for run in runs for note in run.notes), *history.damaged]
-    starts = [run.started for run in runs]
-    damaged = history.damaged_since(min(*starts, max(starts) - LONGEST)) if runs else {}
-    missing.sort(key=natural)
-    return Overview(entries, runs, missing, stale, notes, timelines, damaged, root)

@@ -19,9 +19,10 @@ from filelock import FileLock
 
 from hil.errors import FarmError
 from hil.report.html import Rendered, cut_logs, report_page, templates_version
+from hil.report.latest import newest_commit
 from hil.report.links import INDEX, LATEST, Links, anchor_of, neighbours, with_navigation
 from hil.report.nights import Night, nights_of
-from hil.report.overview import Overview, newest_commit, of_run
+from hil.report.overview import Overview, of_run
 from hil.report.summarised import Drifts, Summarised
 from hil.report.timeline import Timelines
 from hil.store.history import History

@@ -58,10 +58,16 @@ def _of_baselines(board: Board, root: Path, run: str) -> Iterator[_Stored]:
 
 def _of_records(board: Board, root: Path, records: Path, run: str) -> Iterator[_Stored]:
     history = _history(records, run)
-    frame = history.frame
-    rows = frame[(frame["board"] == board.name) & (frame["unit"] == Unit.CYCLES)]
-    latest = rows.drop_duplicates(["runtime", "benchmark"], keep="last")["run"].unique()
-    for record in filter(None, map(history.load, latest)):
+    columns = history.columns
+    is_own = (columns["board"] == board.name) & (columns["unit"] == Unit.CYCLES.value)
+    latest = {
+        history.series[row]: run_id
+        for run_id in history.headers
+        for row in range(history.spans[run_id].start, history.spans[run_id].stop)
+        if is_own[row]
+    }
+    ids = [run_id for run_id in history.headers if run_id in latest.values()]
+    for record in filter(None, map(history.load, ids)):
         for result in (result for result in record.results if result.label == board.name):
             own = result.measurement
             if own and judge_outputs(own, None).status is not Status.REGRESSED:

@@ -2,7 +2,6 @@
 
 import bisect
 import contextlib
-import ctypes
 import functools
 import re
 from collections import defaultdict
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 from elftools.common.exceptions import DWARFError, ELFError
 from elftools.elf.constants import SH_FLAGS
 
+from hil.images.cxx_names import demangled
 from hil.images.elf import alias_rank, file_name, function_symbols, read_elf, read_fixed_names
 from hil.images.segments import Segment
 
@@ -20,27 +20,6 @@ _ANONYMOUS = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
 _PIECES = re.compile(r"\boperator(?:\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[<>]=?| \w+)|.", re.S)
 _COPY = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|llvm|specialized|__uniq)(\.\d+)*)+$")
 """What a compiler adds to the name of a function's copy or part."""
-
-
-@functools.cache
-def _cxx_library() -> ctypes.CDLL | None:
-    """Load the host's C++ library, which numpy needs too. Every target mangles by the same ABI."""
-    try:
-        return ctypes.CDLL("libstdc++.so.6")
-    except OSError:
-        return None
-
-
-def _demangled(symbol: str) -> str | None:
-    if not (symbol.startswith("_Z") and (library := _cxx_library())):
-        return None
-    demangle = library["__cxa_demangle"]
-    demangle.restype = ctypes.c_void_p
-    if not (text := demangle(symbol.encode(), None, None, None)):
-        return None
-    name = ctypes.string_at(text).decode(errors="replace")
-    library["free"](ctypes.c_void_p(text))
-    return name
 
 
 def bare_name(declaration: str) -> str:
@@ -61,7 +40,7 @@ def bare_name(declaration: str) -> str:
 def function_name(symbol: str) -> str:
     """Return the name of the function that a symbol is, or is a copy or a part of."""
     symbol = _COPY.sub("", symbol)
-    declaration = _demangled(symbol)
+    declaration = demangled(symbol)
     return bare_name(declaration) if declaration else symbol
 
 

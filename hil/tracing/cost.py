@@ -205,11 +205,11 @@ def is_backed(board: Board) -> bool:
     return board.core in CORES and bool(board.timing and board.timing.flash_wait_states is not None)
 
 
-def _costed(trace: Trace, traced: Board, board: Board) -> Estimate:
+def _costed(trace: Trace, work: Work, traced: Board, board: Board) -> Estimate:
     assert board.timing is not None
     assert traced.memory is not None
     core, timing = CORES[board.core], board.timing
-    work, misses = work_of(trace, core), trace.misses[layout_of(core, timing, traced.memory)]
+    misses = trace.misses[layout_of(core, timing, traced.memory)]
     evidence = evidence_for(board, work.floats / work.instructions)
     return Estimate(
         cycles=round(cycles_of(work, misses, core, timing)),
@@ -234,4 +234,5 @@ def estimate(image: Image, boards: Sequence[Board], timeout: float | None = None
         if board.timing and is_backed(board)
     }
     trace = trace_inference(image, traced, timeout, list(layouts))
-    return [_costed(trace, traced, board) for board in boards]
+    works = {core: work_of(trace, CORES[core]) for core in {board.core for board in boards}}
+    return [_costed(trace, works[board.core], traced, board) for board in boards]

@@ -14,7 +14,7 @@ from hil.gate.metrics import Metric
 from hil.gate.verdict import Status
 from hil.report import markdown
 from hil.report.html import report_page
-from hil.report.overview import of_history
+from hil.report.latest import of_history
 from hil.report.terminal import measurement_text, results_tables
 from hil.store.history import History
 from support.browser import opened

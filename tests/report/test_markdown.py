@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from hil.gate.review import review
 from hil.measurement import Estimate, Latency, SampleResult, StageResult
-from hil.report import overview
+from hil.report import latest, overview
 from hil.report.markdown import Setting, summary
 from hil.report.suspects import Suspects
 from hil.store.commits import Commits, commits_since_change
@@ -105,7 +105,7 @@ def test_a_shallow_clone_does_not_claim_that_there_are_no_commits(project, summa
 def test_drift_is_told_although_every_night_has_passed(tmp_path):
     for night in range(30):
         store(tmp_path, night, result_of(measured([1_000_000 + 30 * night]), measured()))
-    text = summary(overview.of_history(History([tmp_path])))
+    text = summary(latest.of_history(History([tmp_path])))
     assert ("tinyml-hil: Passed" in text, "drifted by +0.0" in text) == (True, True)
 
 

@@ -14,8 +14,8 @@ from hil.gate.review import review
 from hil.gate.verdict import Unjudged
 from hil.measurement import Estimate, Latency, SampleResult, Score, StageResult
 from hil.report import site
+from hil.report.latest import of_history
 from hil.report.nights import LONGEST, nights_of
-from hil.report.overview import of_history
 from hil.store.history import History
 from hil.store.result import Failure, Result
 from support.browser import chromium, watched

@@ -11,8 +11,9 @@ from playwright.sync_api import expect
 
 from hil.gate.verdict import Unjudged
 from hil.report import site, summarised
+from hil.report.latest import of_history
 from hil.report.links import anchor
-from hil.report.overview import of_history, of_run
+from hil.report.overview import of_run
 from hil.store import history as history_module
 from hil.store.history import History
 from hil.store.record import read_run
