@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _runs(project: Project, arguments: argparse.Namespace) -> list[Run]:
-    history, runs = history_of(project, arguments.runs), []
+    history, runs = history_of(project.root, arguments.runs), []
     for name in arguments.run:
         runs += runs_at(Path(name)) if name and Path(name).exists() else history.require(name)
     return sorted(runs, key=lambda run: run.started)

@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     project, names = Project.find(), (arguments.a, arguments.b)
-    history = history_of(project, arguments.runs)
+    history = history_of(project.root, arguments.runs)
     try:
         pairs, alone = compare(project, history, names, partial(is_selected, arguments))
     finally:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hil.cli.options import Options
-from hil.config.project import Project
 from hil.store.history import History
 from hil.store.result import Result
 from hil.targets.board import target_name
@@ -35,8 +34,8 @@ def is_selected(arguments: argparse.Namespace, result: Result) -> bool:
     )
 
 
-def history_of(project: Project, folders: Sequence[Path] | None) -> History:
-    usual = project.root / "reports" / "runs"
+def history_of(root: Path, folders: Sequence[Path] | None) -> History:
+    usual = root / "reports" / "runs"
     return History(folders or [usual] * usual.exists())
 
 

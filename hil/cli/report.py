@@ -8,13 +8,13 @@ from pathlib import Path
 from hil.cli import EXIT_FARM, EXIT_SUBJECT
 from hil.cli.options import Options, names
 from hil.cli.records import history_of, name_damaged
-from hil.config.project import Project
 from hil.errors import InputError
 from hil.report import latest, markdown, overview, site
 from hil.report.links import LATEST
 from hil.report.timeline import Timelines
 from hil.store.history import History
 from hil.system.files import append_text, write_atomically
+from hil.system.paths import project_root
 from hil.text import counted, printable
 
 
@@ -76,13 +76,13 @@ def execute(arguments: argparse.Namespace) -> int:
     if not arguments.full:
         gc.disable()
     atexit.register(gc.freeze)
-    project = Project.find()
-    out = arguments.out or project.root / "reports" / "html"
-    has_runs = arguments.runs or arguments.expect or (project.root / "reports" / "runs").exists()
+    root = project_root()
+    out = arguments.out or root / "reports" / "html"
+    has_runs = arguments.runs or arguments.expect or (root / "reports" / "runs").exists()
     with site.locked(out) if has_runs and not arguments.run else contextlib.nullcontext():
-        history = history_of(project, arguments.runs)
+        history = history_of(root, arguments.runs)
         try:
-            found, path = _write_pages(arguments, history, out, project.root)
+            found, path = _write_pages(arguments, history, out, root)
         finally:
             name_damaged(history)
     if arguments.csv:
@@ -91,7 +91,7 @@ def execute(arguments: argparse.Namespace) -> int:
         from hil.store.tables import results_table
 
         write_atomically(arguments.csv, frame_csv(results_table(history)).encode(errors="replace"))
-    setting = markdown.Setting(project.root, arguments.link, arguments.accept_with)
+    setting = markdown.Setting(root, arguments.link, arguments.accept_with)
     if arguments.markdown == Path("-"):
         print(markdown.summary(found, setting), end="")
     else:

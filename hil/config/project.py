@@ -21,7 +21,7 @@ from hil.errors import InputError
 from hil.images.builders.table import builder_of
 from hil.schema import Name, Schema
 from hil.system.files import read_toml
-from hil.system.paths import SHIPPED
+from hil.system.paths import SHIPPED, project_root
 from hil.targets.board import PLATFORM, Board, check_can_run
 from hil.targets.inventory import FarmSettings
 from hil.targets.target import Target
@@ -52,8 +52,7 @@ class Project:
     @classmethod
     def find(cls, start: Path | str = ".") -> Self:
         """Load the project of the nearest hil.toml at or above `start`, or else of `start`."""
-        start = Path(start).resolve()
-        root = next((f for f in (start, *start.parents) if (f / "hil.toml").is_file()), start)
+        root = project_root(start)
         path = root / "hil.toml"
         project = cls(root, Settings.parse(read_toml(path), path) if path.is_file() else Settings())
         if (inventory := project.inventory_file) != path:

@@ -81,8 +81,8 @@ ALL_LOGS_BYTES = 1 << 20
 PICTURED_RESULTS = 20
 OPEN_RESULTS = 10
 
-Rendered = dict[object, tuple[Result, str]]
-"""Parts of pages, with the results that they show. A night's page and its runs' share them."""
+Rendered = dict[object, str]
+"""Parts that a night's page shares with its runs'. They go by the identity of their results."""
 
 
 def _log_excerpt(log: bytes, limit: int) -> str:
@@ -247,8 +247,8 @@ def _render(
     def once(macro: Callable[..., str], result: Result, *arguments: object) -> str:
         key = repr(macro), id(result), arguments
         if key not in parts:
-            parts[key] = result, macro(result, *arguments)
-        return parts[key][1]
+            parts[key] = macro(result, *arguments)
+        return parts[key]
 
     has_trends = any(entry.timeline.trends for entry in overview.entries)
     sections = _sections(overview)

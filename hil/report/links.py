@@ -35,6 +35,11 @@ def log_address(run: RunHeader, position: int) -> str:
     return f"logs/{run.id}.{position}.txt"
 
 
+def _link(run_id: str, place: str) -> Markup:
+    # A run's id and an anchor are of letters, digits and signs that need no escaping.
+    return Markup(f'<a href="{run_id}.html{"#" if place else ""}{place}">{run_id}</a>')
+
+
 class Neighbours(NamedTuple):
     before: RunHeader | None = None
     after: RunHeader | None = None
@@ -76,7 +81,7 @@ class Links:
         """Show a run's id, as a link if it has a page."""
         if run_id not in self.pages:
             return escape(run_id)
-        return Markup('<a href="{0}.html{1}">{0}</a>').format(run_id, place and f"#{place}")
+        return _link(run_id, place)
 
     def text(self, line: str, place: str = "") -> Markup:
         """Escape a line, and link each run that it mentions."""

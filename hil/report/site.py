@@ -10,7 +10,10 @@ print and a point is a link.
 
 import codecs
 import contextlib
+import itertools
+import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,12 +31,17 @@ from hil.report.timeline import Timelines
 from hil.store.history import History
 from hil.store.run import Run
 from hil.system.files import write_atomically
+from hil.system.forks import side_by_side
 from hil.text import digest
 
 BRIEF_MARK = b"<table id=brief "
 CONTENTS = "pages.json"
 PAGED_RESULTS = 200
 """The newest runs get a full page until they hold so many results, and so do the newest red."""
+WORTH_A_PROCESS = 30
+"""So many results take longer to render than a second process takes to start."""
+_BATCH = 50
+"""How many whole records are held at once."""
 
 
 class Written(NamedTuple):
@@ -70,10 +78,11 @@ class _Site:
     def __init__(self, history: History, overview: Overview, folder: Path) -> None:
         self._history, self._overview, self._folder = history, overview, folder
         self._runs = dict(history.headers)
-        self._present = {path.name.removesuffix(".html") for path in folder.iterdir()}
+        self._present = {name.removesuffix(".html") for name in os.listdir(folder)}  # noqa: PTH208
         nights = nights_of(list(self._runs.values()))
         pages = {*self._runs, *(night.name for night in nights)}
         self._links = Links(pages, True, neighbours(history), nights)
+        self._latest_runs = {run.id: run for run in overview.runs}
         self._rendered: Rendered = {}
         self._contents = pydantic.TypeAdapter(dict[str, Written])
         self._written: dict[str, Written] = {}
@@ -92,25 +101,56 @@ class _Site:
         self._written[key] = how
 
     def write_full(self, keys: Iterable[str]) -> None:
+        """Give these runs full pages. Two processes share each batch, if it is worth that."""
+        overviews = self._overviews(key for key in dict.fromkeys(keys) if self._lacks_full(key))
+        while batch := list(itertools.islice(overviews, _BATCH)):
+            if _is_large(batch[1::2]):
+                _, theirs = side_by_side(
+                    partial(self._render, batch[::2]), partial(self._render, batch[1::2])
+                )
+                self._rendered |= theirs
+            else:
+                self._render(batch)
+            for overview in batch:
+                drifting = [entry for entry in overview.entries if entry.timeline.drifts]
+                drifts = {anchor_of(x.result): tuple(x.timeline.drifts) for x in drifting}
+                key = overview.runs[0].id
+                self._written[key] = self._due(key, True)._replace(drifts=drifts)
+
+    def _lacks_full(self, key: str) -> bool:
+        was, due = self._written.get(key), self._due(key, True)
+        return not (was and was.is_full and (was.made_of, was.before) == (due.made_of, due.before))
+
+    def _overviews(self, keys: Iterable[str]) -> Iterator[Overview]:
         timelines = self._overview.timelines or Timelines(self._history)
         for key in keys:
-            was, due = self._written.get(key), self._due(key, True)
-            if not (was and was.is_full and (was.made_of, was.before) == (due.made_of, due.before)):
-                self._write_full(key, timelines, due)
+            if run := self._latest_runs.get(key) or self._history.load(key):
+                yield of_run(run, timelines, root=self._overview.root)
 
-    def _write_full(self, key: str, timelines: Timelines, due: Written) -> None:
-        if run := self._history.load(key):
-            is_latest = any(key == other.id for other in self._overview.runs)
-            shared = self._rendered if is_latest else None
-            overview = of_run(run, timelines, root=self._overview.root)
+    def _render(self, overviews: Iterable[Overview]) -> Rendered:
+        """Write the pages of some runs, and return the parts that the latest page can use."""
+        for overview in overviews:
+            key = overview.runs[0].id
+            shared = self._rendered if key in self._latest_runs else None
             _write_logs(overview, self._folder)
-            drifting = [entry for entry in overview.entries if entry.timeline.drifts]
-            drifts = {anchor_of(entry.result): tuple(entry.timeline.drifts) for entry in drifting}
-            content = report_page(overview, self._links, shared)
-            self._write(key, content, due._replace(drifts=drifts))
+            _put(self._folder / f"{key}.html", report_page(overview, self._links, shared))
+        return self._rendered
 
     def finish(self) -> None:
-        """Give every other run and every night a page, and write the pages that lead to them."""
+        """Write the pages that are made from summaries, and the latest page."""
+        if _is_large([self._overview]):
+            side_by_side(self._write_summarised, self._write_latest)
+        else:
+            self._write_summarised()
+            self._write_latest()
+
+    def _write_latest(self) -> None:
+        _write_logs(self._overview, self._folder)
+        latest = report_page(self._overview, self._links, self._rendered, is_latest=True)
+        write_atomically(self._folder / LATEST, latest)
+
+    def _write_summarised(self) -> None:
+        """Give every other run and every night a page, and write the index."""
         entries = self._overview.entries
         trended = {anchor_of(e.result): e.run.id for e in entries if e.timeline.trends}
         drifts = {key: how.drifts for key, how in self._written.items() if how.drifts}
@@ -128,9 +168,6 @@ class _Site:
             if self._written.get(night.name) != (due := self._night_due(night, drifts)):
                 commit = newest_commit(night.runs, self._overview.root)
                 self._write(night.name, summarised.night_page(night, commit), due)
-        _write_logs(self._overview, self._folder)
-        latest = report_page(self._overview, self._links, self._rendered, is_latest=True)
-        write_atomically(self._folder / LATEST, latest)
         write_atomically(self._folder / INDEX, summarised.index_page())
         write_atomically(self._folder / CONTENTS, self._contents.dump_json(self._written))
 
@@ -149,11 +186,15 @@ class _Site:
         self._written[key] = due
 
 
+def _is_large(overviews: Iterable[Overview]) -> bool:
+    return sum(len(overview.entries) for overview in overviews) >= WORTH_A_PROCESS
+
+
 def _put(path: Path, content: bytes) -> None:
     # Waiting for the disk would take longer than making the page.
-    partial = path.with_name(".page.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    unfinished = path.with_name(f".{path.name}.partial")
+    unfinished.write_bytes(content)
+    unfinished.replace(path)
 
 
 def _write_logs(overview: Overview, folder: Path) -> None:

@@ -9,6 +9,7 @@ import contextlib
 import datetime
 import functools
 import io
+import itertools
 import json
 import os
 import re
@@ -144,6 +145,16 @@ def score_column(name: str) -> str:
     return f"score_{name}" if name in _TAKEN else name
 
 
+def _subfolders(folder: str) -> list[str]:
+    """Name the folders in a folder, but for links and hidden ones."""
+    try:
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []
+    return [name for name in names if not name.startswith(".")]
+
+
 def _records(folder: str) -> Iterator[tuple[str, str]]:
     """Find each record's folder, and a stamp that changes when its run.json does."""
     try:
@@ -152,10 +163,8 @@ def _records(folder: str) -> Iterator[tuple[str, str]]:
         if _ID.fullmatch(Path(folder).name):
             yield folder, ""
             return
-        _, children, _ = next(os.walk(folder), ("", [], []))
-        for name in sorted(children):
-            if not (name.startswith(".") or os.path.islink(f"{folder}/{name}")):  # noqa: PTH114
-                yield from _records(f"{folder}/{name}")
+        for name in sorted(_subfolders(folder)):
+            yield from _records(f"{folder}/{name}")
     else:
         yield folder, f"{folder} {state.st_size} {state.st_mtime_ns}"
 
@@ -173,6 +182,13 @@ def _all_records(roots: list[Path]) -> Iterator[tuple[str, str]]:
         if not root.exists():
             raise InputError(f"{root}: there is no such folder of run records. Run pytest first.")
         yield from _records(str(root.parent if root.name == FILE_NAME else root))
+
+
+def _joined(ranges: list[range]) -> slice | npt.NDArray[Any]:
+    """Return an index that takes these ranges in turn. If it is a slice, nothing is copied."""
+    if ranges and all(one.stop == other.start for one, other in itertools.pairwise(ranges)):
+        return slice(ranges[0].start, ranges[-1].stop)
+    return np.fromiter(itertools.chain.from_iterable(ranges), int)
 
 
 def _frame(headers: list[Summary], counts: list[int], columns: Columns) -> "pd.DataFrame":
@@ -251,7 +267,7 @@ class History:
                 self._folders[header.id] = folder
                 records.append((stamp, header, places))
         records.sort(key=lambda record: (record[1].started, record[1].id))
-        order = np.array([at for _, _, places in records for at in places], dtype=int)
+        order = _joined([places for _, _, places in records])
         found = Digest(
             [stamp for stamp, _, _ in records],
             [header for _, header, _ in records],

@@ -29,5 +29,11 @@ def asset_folder() -> Path:
     return Path(os.environ.get("HIL_ASSETS") or data_folder() / "assets").expanduser().absolute()
 
 
+def project_root(start: Path | str = ".") -> Path:
+    """Return the folder of the nearest hil.toml at or above `start`, or else `start`."""
+    start = Path(start).resolve()
+    return next((f for f in (start, *start.parents) if (f / "hil.toml").is_file()), start)
+
+
 def baseline_path(benchmark: Path, label: str, runtime: str) -> Path:
     return benchmark / "baselines" / f"{label}.{runtime}.json"
