@@ -1,25 +1,26 @@
 """`hil report` on a year of synthetic nights: 20 boards, 10 benchmarks, 7,300 runs.
 
-Each board writes a record a night. The last two nights' results are copies of a real one, with its
-samples and its log; to spare the disk, earlier ones keep only the figures and four layers.
+Each board writes a record a night. Five more nights are then added, in turns with an earlier
+commit, which has a year of its own.
 
-python figures/year_report.py
+python figures/year_report.py [COMMIT]
 """
 
 import datetime
-import os
 import random
-import resource
 import shutil
+import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
+from everyday_speed import LAST_RELEASE
 from playwright.sync_api import sync_playwright
 
 import goals
-import hil
+import scratch
 from hil.gate.baseline import Baseline
 from hil.gate.judge import judge
 from hil.gate.limits import Limits
@@ -27,11 +28,10 @@ from hil.measurement import Latency
 from hil.store.record import write_run
 from hil.store.result import Result
 from hil.store.run import Run
-from hil.system.paths import SHIPPED
 from hil.units import Unit
-from timing import cost
+from timing import Cost, cost
 
-BOARDS, BENCHMARKS, NIGHTS = 20, 10, 365
+BOARDS, BENCHMARKS, NIGHTS, LATER = 20, 10, 365, 5
 START = datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -71,12 +71,14 @@ def write_night(night: int, source: Result, runs: Path) -> None:
         write_run(run, runs)
 
 
-def report(name: str, folder: Path, goal: float) -> None:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    seconds, megabytes = cost([sys.executable, "-m", "hil", "report"], folder)
-    busy = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    goals.at_most(f"{name}, seconds ({busy:.1f} of CPU time)", seconds, goal)
-    goals.at_most("megabytes of memory", megabytes, 1000)
+def report(words: Sequence[str], folder: Path) -> Cost:
+    return cost([*words, sys.executable, "-m", "hil", "report"], folder)
+
+
+def add_night(words: Sequence[str], folder: Path, night: Path) -> Cost:
+    for record in night.iterdir():
+        record.rename(folder / "reports/runs" / record.name)
+    return report(words, folder)
 
 
 def use_index(index: Path) -> None:
@@ -91,28 +93,35 @@ def use_index(index: Path) -> None:
         count = page.inner_text("#filter span")
         seconds = time.perf_counter() - start
         spent = {x["name"]: x["value"] for x in session.send("Performance.getMetrics")["metrics"]}
-    assert count == f"{NIGHTS + 1} of {(NIGHTS + 1) * BOARDS:,} runs"
+    assert count == f"{NIGHTS + LATER} of {(NIGHTS + LATER) * BOARDS:,} runs"
     name = f"the index opened and filtered, seconds ({spent['TaskDuration']:.2f} of CPU time)"
     goals.at_most(name, seconds, 1)
 
 
 def main() -> None:
-    random.seed(0)
-    real = hil.run_benchmark(SHIPPED / "suites/person_detection")
-    full = real.measurement
-    assert full is not None
-    less = {"samples": full.samples[:2], "layers": full.layers[:4], "provenance": {}}
-    light = full.changed(**less, flash_symbols={}, ram_symbols={}, held_outputs={})
-    early = real.model_copy(update={"measurement": light, "serial_log": b""})
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.environ["HIL_CACHE"] = str(folder / "cache")
-        runs, site = folder / "reports/runs", folder / "reports/html"
-        for night in range(NIGHTS):
-            write_night(night, real if night == NIGHTS - 1 else early, runs)
-        report("the whole site", folder, 20)
-        write_night(NIGHTS, real, runs)
-        report("the next night", folder, 3)
+    with (
+        tempfile.TemporaryDirectory() as name,
+        scratch.earlier_hil(sys.argv[1] if sys.argv[1:] else LAST_RELEASE) as earlier,
+    ):
+        sides, wholes = [], []
+        for at, hil in enumerate([["env"], earlier]):
+            folder = Path(name, f"project{at}")
+            words = [*hil, f"HIL_CACHE={folder}/cache"]
+            writer = Path(__file__).with_name("year_of_runs.py")
+            cost([*words, sys.executable, writer, folder, str(LATER)])
+            sides.append((words, folder))
+            wholes.append(report(words, folder))
+        goals.at_most("the whole site, seconds", wholes[0].seconds, 20)
+        nights = [
+            [add_night(words, folder, folder / f"later{at}") for words, folder in sides]
+            for at in range(LATER)
+        ]
+        now, before = (
+            statistics.median(x.seconds for x in own) for own in zip(*nights, strict=True)
+        )
+        goals.at_most(f"the next night, {now:.2f} s against {before:.2f} s", now / before, 0.5)
+        goals.at_most("megabytes of memory", max(wholes[0].megabytes, nights[0][0].megabytes), 1000)
+        runs, site = (Path(name, "project0/reports", part) for part in ("runs", "html"))
         assert all((site / f"{record.name}.html").is_file() for record in runs.iterdir())
         use_index(site / "index.html")
         goals.at_most("megabytes of the page", (site / "latest.html").stat().st_size / 1e6, 10)

@@ -7,6 +7,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,13 +61,13 @@ class Entry:
     def suspects(self, root: Path | None) -> Suspects | None:
         return suspects_of(self.result, self.run, self.timeline, root)
 
-    @property
+    @cached_property
     def notable(self) -> list[Verdict]:
         """Return the verdicts that have something to say, the worst first."""
         verdicts = [verdict for verdict in self.result.verdicts.values() if verdict.summary]
         return sorted(verdicts, key=lambda v: (v.status.rank, -_size(v)))
 
-    @property
+    @cached_property
     def group(self) -> str:
         """Return "regression", "error", "ungated" or "fine"."""
         return group_of(self.result)

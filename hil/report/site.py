@@ -27,7 +27,7 @@ from hil.report.links import INDEX, LATEST, Links, anchor_of, neighbours, with_n
 from hil.report.nights import Night, nights_of
 from hil.report.overview import Overview, of_run
 from hil.report.summarised import Drifts, Summarised
-from hil.report.timeline import Timelines
+from hil.report.timeline import WORTH_A_PROCESS, Timelines
 from hil.store.history import History
 from hil.store.run import Run
 from hil.system.files import write_atomically
@@ -38,8 +38,6 @@ BRIEF_MARK = b"<table id=brief "
 CONTENTS = "pages.json"
 PAGED_RESULTS = 200
 """The newest runs get a full page until they hold so many results, and so do the newest red."""
-WORTH_A_PROCESS = 30
-"""So many results take longer to render than a second process takes to start."""
 _BATCH = 50
 """How many whole records are held at once."""
 
@@ -145,12 +143,12 @@ class _Site:
             self._write_latest()
 
     def _write_latest(self) -> None:
-        _write_logs(self._overview, self._folder)
         latest = report_page(self._overview, self._links, self._rendered, is_latest=True)
         write_atomically(self._folder / LATEST, latest)
 
     def _write_summarised(self) -> None:
-        """Give every other run and every night a page, and write the index."""
+        """Write the latest page's logs, a page for every other run and night, and the index."""
+        _write_logs(self._overview, self._folder)
         entries = self._overview.entries
         trended = {anchor_of(e.result): e.run.id for e in entries if e.timeline.trends}
         drifts = {key: how.drifts for key, how in self._written.items() if how.drifts}

@@ -1,10 +1,12 @@
 """What a result's past adds to it: trends, since when it is red, steps and drift, in words."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
+import numpy.typing as npt
 
 from hil.gate import causes
 from hil.gate.baseline import Baseline
@@ -17,11 +19,18 @@ from hil.store.history import History
 from hil.store.result import Result
 from hil.store.run import RunHeader
 from hil.store.trends import MAX_POINTS, Trend, trend_key, trends
+from hil.system.forks import side_by_side
 
 MAX_EXPLAINED = 20
 """How many steps a page explains. To name the cause of one, two whole records are read."""
 MAX_STEPS = 3
+WORTH_A_PROCESS = 30
+"""So many results take longer to follow, or to render, than a second process takes to start."""
 _MOST_KEPT = 2000
+
+T = TypeVar("T")
+Series = tuple[str, str, str]
+"""A board, a runtime and a benchmark."""
 
 
 @dataclass
@@ -58,12 +67,13 @@ class Timelines:
         self._headers = list(history.headers.values())
         self._numbers = {header.id: at for at, header in enumerate(self._headers)}
         self._run_numbers = np.zeros(len(history.series), int)
-        self._rows: dict[tuple[str, str, str], list[int]] = defaultdict(list)
+        self._rows: dict[Series, list[int]] = defaultdict(list)
         for number, header in enumerate(self._headers):
             span = history.spans[header.id]
             self._run_numbers[span] = number
             for row, key in enumerate(history.series[span], span.start):
                 self._rows[key].append(row)
+        self._prepared: dict[tuple[str, Series], list[Trend]] = {}
         self._explained: dict[object, list[str]] = {}
         self._made: dict[tuple[str, str, str], Timeline] = {}
 
@@ -75,22 +85,41 @@ class Timelines:
             self._made[key] = self._make(run, result)
         return self._made[key]
 
+    def _rows_up_to(self, run_id: str, series: Series) -> npt.NDArray[np.int_]:
+        """Return the rows of a series that end with a run's. There are none if it has no row."""
+        rows = np.array(self._rows.get(series, []), int)
+        own = np.flatnonzero(self._run_numbers[rows] == self._numbers.get(run_id))
+        return rows[: own[0] + 1 if len(own) else 0][-MAX_POINTS:]
+
+    def _trends(self, rows: npt.NDArray[np.int_]) -> list[Trend]:
+        columns = {name: column[rows] for name, column in self._history.columns.items()}
+        return list(trends(columns, *Metric))
+
+    def prepare_during(self, work: Callable[[], T], results: Mapping[Series, RunHeader]) -> T:
+        """Do some work, and meanwhile find the trends of these results, which need no record."""
+
+        def follow() -> dict[tuple[str, Series], list[Trend]]:
+            keys = [(run.id, series) for series, run in results.items()]
+            return {key: self._trends(self._rows_up_to(*key)) for key in keys}
+
+        if len(results) < WORTH_A_PROCESS:
+            return work()
+        done, self._prepared = side_by_side(work, follow)
+        return done
+
     def _make(self, run: RunHeader, result: Result) -> Timeline:
-        rows = np.array(self._rows.get((result.label, result.runtime, result.benchmark), []), int)
-        own = np.flatnonzero(self._run_numbers[rows] == self._numbers.get(run.id))
-        if not len(own):
+        key = run.id, (result.label, result.runtime, result.benchmark)
+        if not len(rows := self._rows_up_to(*key)):
             return Timeline()
-        rows = rows[: own[0] + 1][-MAX_POINTS:]
-        series = {name: column[rows] for name, column in self._history.columns.items()}
+        every = self._prepared[key] if key in self._prepared else self._trends(rows)
         timeline = Timeline([self._headers[at] for at in self._run_numbers[rows].tolist()])
-        for metric in result.verdicts:
-            for found in trends(series, metric):
-                timeline.trends.append(found)
-                timeline.remarks[found.key] = list(self._remarks(timeline.runs, result, found))
-                _add_since(timeline, found)
-                self._add_changed(timeline, result, found)
-                _add_drift(timeline, found)
-                _add_lost(timeline, found)
+        timeline.trends = [x for metric in result.verdicts for x in every if x.metric is metric]
+        for found in timeline.trends:
+            timeline.remarks[found.key] = list(self._remarks(timeline.runs, result, found))
+            _add_since(timeline, found)
+            self._add_changed(timeline, result, found)
+            _add_drift(timeline, found)
+            _add_lost(timeline, found)
         timeline.turn = _turn(timeline, result)
         return timeline
 

@@ -109,7 +109,7 @@ def read_digest(path: Path) -> Digest:
     except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
         return Digest([], [], [], columns_of([]))
     for name, known in words.items():
-        columns[name] = np.array([*known, None], dtype=object)[columns[name]]
+        columns[name] = np.array([*known, None], dtype=object).take(columns[name])
     return Digest(stamps, headers, counts, columns)
 
 
@@ -120,7 +120,8 @@ def write_digest(path: Path, content: Digest) -> None:
     for name in arrays.keys() - _NUMBERS:
         cells = arrays[name].tolist()
         codes = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
-        arrays[name], words[name] = np.array([codes[x] for x in cells], np.int32), list(codes)
+        arrays[name] = np.array([codes[x] for x in cells], np.min_scalar_type(len(codes)))
+        words[name] = list(codes)
     index = json.dumps([content.stamps, content.counts, words]).encode()
     headers = pydantic.TypeAdapter(list[Summary]).dump_json(content.headers)
     arrays |= {"index": np.frombuffer(index, np.uint8), "headers": np.frombuffer(headers, np.uint8)}

@@ -53,7 +53,8 @@ def _write_files(run: Run, folder: Path) -> None:
 
 def _checksum(content: bytes) -> str:
     """Return a checksum that stays the same when git converts the line endings."""
-    plain = content.replace(b"\r\n", b"\n")
+    # Looking for one byte is many times quicker than looking for two.
+    plain = content.replace(b"\r\n", b"\n") if b"\r" in content else content
     return f"{zlib.crc32(plain):08x}"
 
 

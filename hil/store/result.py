@@ -13,6 +13,8 @@ from hil.measurement import Measurement, SampleResult
 from hil.schema import Name, Schema
 from hil.text import printable
 
+_WORST_FIRST = tuple(Status)
+
 
 class Blame(enum.StrEnum):
     SUBJECT = "subject"
@@ -81,7 +83,7 @@ class Result(Schema):
     @property
     def status(self) -> Status | None:
         statuses = {verdict.status for verdict in self.verdicts.values()}
-        return next((status for status in Status if status in statuses), None)
+        return next(filter(statuses.__contains__, _WORST_FIRST), None)
 
     @property
     def retraining(self) -> str:

@@ -65,7 +65,7 @@ def _partition(values: Floats, cuts: list[int], penalty: float) -> set[int]:
 def change_points(values: Floats) -> list[int]:
     """Find where a level begins that lasts for two points or more (optimal partitioning)."""
     count = len(values)
-    if count < 4 or not np.ptp(values) or not np.ptp(smooth := _without_spikes(values)):
+    if count < 4 or (values == values[0]).all() or not np.ptp(smooth := _without_spikes(values)):
         return []
     noise = max(_noise(values), float(np.ptp(smooth)) * 1e-4)
     scaled = (smooth - smooth[0]) / noise
@@ -155,45 +155,56 @@ def trend_key(metric: Metric, score: str) -> str:
     return str(metric) if score in ("", Metric.ACCURACY) else f"score {score}"
 
 
-def _like_the_last(series: Columns, metric: Metric) -> npt.NDArray[np.bool_]:
-    """Say of each row whether its figure can be compared with the last one's."""
+def _conditions(series: Columns) -> list[Conditions]:
+    """Return the conditions of each row, or only once if they are all the same."""
     columns = [series[name].tolist() for name in Conditions._fields]
-    last = Conditions(*(column[-1] for column in columns))
     if all(column.count(column[-1]) == len(column) for column in columns):
-        is_alike = np.full(len(columns[0]), not metric.row.obstacle(last, last))
-    else:
-        rows = list(zip(*columns, strict=True))
-        is_fit = {row: not metric.row.obstacle(Conditions(*row), last) for row in set(rows)}
-        is_alike = np.array([is_fit[row] for row in rows])
+        columns = [column[-1:] for column in columns]
+    return list(map(Conditions._make, zip(*columns, strict=True)))
+
+
+def _like_the_last(
+    series: Columns, conditions: list[Conditions], metric: Metric
+) -> npt.NDArray[np.bool_]:
+    """Say of each row whether its figure can be compared with the last one's."""
+    is_fit = {own: not metric.row.obstacle(own, conditions[-1]) for own in set(conditions)}
+    is_alike = np.full(len(series[metric]), [is_fit[own] for own in conditions])
     if metric is Metric.ACCURACY:
         # The gate pairs samples, but the history has only their total.
         is_alike &= series["samples"] == series["samples"][-1]
     return is_alike
 
 
-def trends(series: Columns, metric: Metric) -> Iterator[Trend]:
-    """Follow a metric through rows of the history, the last of which is the result at hand.
+def trends(series: Columns, *metrics: Metric) -> Iterator[Trend]:
+    """Follow metrics through rows of the history, the last of which is the result at hand.
 
     The metric of accuracy also gives a trend for each of that result's other scores.
     """
-    found = [trend(series, metric)]
-    if metric is Metric.ACCURACY:
-        found += [trend(series, metric, name) for name in scores_in(series["scores"][-1])]
-    return filter(None, found)
+    conditions = _conditions(series)
+    recorded = int(max(np.flatnonzero(series["outcome"] == "recorded"), default=0))
+    for metric in metrics:
+        is_alike = _like_the_last(series, conditions, metric)
+        scores = scores_in(series["scores"][-1]) if metric is Metric.ACCURACY else {}
+        for score in ("", *scores):
+            if found := _trend(series, metric, score, is_alike, recorded):
+                yield found
 
 
-def trend(series: Columns, metric: Metric, score: str = "") -> Trend | None:
+def _trend(
+    series: Columns, metric: Metric, score: str, is_alike: npt.NDArray[np.bool_], recorded: int
+) -> Trend | None:
+    """`recorded` is the last position at which the result was made the baseline."""
     own = {part: series[metric + part] for part in PARTS}
     is_share, more_is_better = metric is Metric.ACCURACY, metric.row.more_is_better
     if score:
         own, last = score_columns(series["scores"], score), scores_in(series["scores"][-1])[score]
         is_share, more_is_better = last.is_share, last.more_is_better
     *figures, verdicts = own.values()
-    is_alike = ~np.isnan(figures[0]) & _like_the_last(series, metric)
-    values, baselines, allowances = (np.where(is_alike, column, np.nan) for column in figures)
+    is_alike = is_alike & ~np.isnan(figures[0])
     known = np.flatnonzero(is_alike)
     if len(known) < 2 or not is_alike[-1]:
         return None
+    values, baselines, allowances = (np.where(is_alike, column, np.nan) for column in figures)
     is_gated = verdicts[-1] != Status.NOT_APPLICABLE
     is_red = verdicts[known] == Status.REGRESSED.value
     based = np.flatnonzero(~np.isnan(baselines))
@@ -203,12 +214,11 @@ def trend(series: Columns, metric: Metric, score: str = "") -> Trend | None:
     if verdicts[-1] == Status.PASSED and allowances[-1] > 0:
         quiet = known[~is_red & (known >= max(accepted, default=0))]
         creep = drift(sign * values[quiet], allowances[-1])
-    recorded = np.flatnonzero(series["outcome"] == "recorded")
-    since = max([0, *accepted, *recorded])
+    since = max([recorded, *accepted])
     recent = known[known >= since]
     gains = recent[verdicts[recent] == Status.IMPROVED.value]
     best = min(gains[::-1], key=lambda at: sign * values[at], default=None)
-    slack = np.nan_to_num(allowances[-1])
+    slack = 0 if math.isnan(allowances[-1]) else allowances[-1]
     is_lost = best is not None and sign * (values[-1] - values[best]) > slack
     good = known[~is_red]
     last_good = int(good[-1]) if len(good) else None

@@ -17,7 +17,7 @@ from hil.report.markdown import Setting, summary
 from hil.report.terminal import comparison_text, results_tables
 from hil.store.history import History
 from hil.store.record import read_run
-from hil.store.trends import trend, trends
+from hil.store.trends import trends
 from support.results import layer, measured, result_of, store, verdicts
 from support.traces import energy
 
@@ -98,7 +98,7 @@ def test_a_supply_that_wanders_a_little_is_the_same(tmp_path):
     assert verdicts(drawing(volts=3.05), drawing())["energy"].status == "passed"
     for night, volts in enumerate((3.05, 2.98, 3.0)):
         store(tmp_path, night, result_of(drawing(volts=volts), drawing()))
-    assert (trend(History([tmp_path]).columns, Metric.ENERGY).values > 0).all()
+    assert (next(trends(History([tmp_path]).columns, Metric.ENERGY)).values > 0).all()
 
 
 def test_a_score_of_other_samples_is_not_divided(tmp_path):
