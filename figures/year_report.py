@@ -116,9 +116,8 @@ def main() -> None:
             [add_night(words, folder, folder / f"later{at}") for words, folder in sides]
             for at in range(LATER)
         ]
-        now, before = (
-            statistics.median(x.seconds for x in own) for own in zip(*nights, strict=True)
-        )
+        now, before = (statistics.median(night[at].seconds for night in nights) for at in (0, 1))
+        goals.at_most("the next night, seconds", now, 3)
         goals.at_most(f"the next night, {now:.2f} s against {before:.2f} s", now / before, 0.5)
         goals.at_most("megabytes of memory", max(wholes[0].megabytes, nights[0][0].megabytes), 1000)
         runs, site = (Path(name, "project0/reports", part) for part in ("runs", "html"))

@@ -34,11 +34,17 @@ def side_by_side(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]
             own, answer = first(), pipe.read()
     except BaseException:
         if child:
-            os.kill(child, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(child, signal.SIGKILL)
         raise
     finally:
-        has_answered = child and os.waitpid(child, 0)[1] == 0
-    return own, pickle.loads(answer) if has_answered else second()
+        # Where SIGCHLD is ignored, nothing is left to wait for.
+        with contextlib.suppress(ChildProcessError):
+            if child:
+                os.waitpid(child, 0)
+    with contextlib.suppress(EOFError, pickle.UnpicklingError):
+        return own, pickle.loads(answer)
+    return own, second()
 
 
 def _answer(work: Callable[[], object], descriptor: int) -> NoReturn:
@@ -46,6 +52,5 @@ def _answer(work: Callable[[], object], descriptor: int) -> NoReturn:
     try:
         with os.fdopen(descriptor, "wb") as pipe:
             pickle.dump(work(), pipe, pickle.HIGHEST_PROTOCOL)
-        os._exit(0)
     finally:
-        os._exit(1)
+        os._exit(0)

@@ -34,7 +34,7 @@ class Runtime:
     has_functions: bool = False
     """Whether the image has C functions as models, whose heap is measured."""
     shares_support_library: bool = False
-    """Whether the compiler's support routines may be those of an older core, to save a build."""
+    """Whether the compiler's support routines may be fewer, or an older core's, to save a build."""
 
     @property
     def hosted_toolchain(self) -> str:

@@ -104,6 +104,13 @@ def test_the_shares_of_a_change_add_up_to_about_all_of_it(make, metric, pairs):
     assert not lines or 93 <= sum(shares) <= 102
 
 
+def test_the_flash_table_shows_the_declarations_of_cxx_symbols():
+    symbols = {"_ZN6tflite4EvalEPKaj": 300, "_Z_is_not_mangled": 200, "f": 100}
+    result = result_of(measured(flash_bytes=600, flash_symbols=symbols), sized(50))
+    names = [row[0] for row in details.symbol_grid(result, Metric.FLASH).rows]
+    assert names[:3] == ["tflite::Eval(signed char const*, unsigned int)", "_Z_is_not_mangled", "f"]
+
+
 def test_the_flash_table_keeps_the_largest_savings_and_folds_the_rest():
     before, now = sized(*[5000] * 60), sized(*range(5010, 5410, 10), *range(4900, 2900, -100))
     result = result_of(now, before)
