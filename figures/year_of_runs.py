@@ -24,8 +24,8 @@ def main(folder: Path, later: int) -> None:
     full = real.measurement
     assert full is not None
     large = {"provenance", "flash_symbols", "ram_symbols", "held_outputs"} & vars(full).keys()
-    less = {"samples": full.samples[:2], "layers": full.layers[:4]} | {key: {} for key in large}
-    light = full.model_copy(update=less)
+    less: dict[str, object] = {"samples": full.samples[:2], "layers": full.layers[:4]}
+    light = full.model_copy(update=less | {key: {} for key in large})
     early = real.model_copy(update={"measurement": light, "serial_log": b""})
     for night in range(nights):
         write_night(night, real if night == nights - 1 else early, folder / "reports/runs")
