@@ -131,7 +131,7 @@ class Farm:
                 return any(member.settings.meter for member in self._members(target, (), ()))
         return bool(metered)
 
-    def twin(self, target: Target) -> Twin:
+    def twin(self, target: Target, *, with_spare: bool = False) -> Twin:
         """Return the board's twin. The last one is kept, because Renode is slow to start."""
         if (
             self._twin is None
@@ -139,7 +139,7 @@ class Farm:
             or self._twin.has_stopped
         ):
             self.close()
-            self._twin = self._held.enter_context(Twin(target.board))
+            self._twin = self._held.enter_context(Twin(target.board, with_spare=with_spare))
         return self._twin
 
     def run(
@@ -241,9 +241,7 @@ class Farm:
             )
             return WiredDevice(target, name, locate, erase_if_locked=may_erase)
         if target.virtual:
-            twin = self.twin(target)
-            if twin.is_blank and not member and board.name in self.busy:
-                twin.spares.start_one()
+            twin = self.twin(target, with_spare=not member and board.name in self.busy)
             return TwinDevice(target, name, twin, erase_if_locked=may_erase)
         device = emulator_of(board)(board)
         device.name = name

@@ -231,6 +231,8 @@ class TwinProbe(DebugProbe):
         if addresses.start >= PRIVATE_BUS:
             for address, value in pairs:
                 self._core.write(address, value)
+        elif width == 4:
+            self._bridge.write(addresses.start, struct.pack(f"<{len(values)}I", *values), width)
         else:
             lanes = [value.to_bytes(4, "little")[at % 4 :][:width] for at, value in pairs]
             self._bridge.write(addresses.start, b"".join(lanes), width)

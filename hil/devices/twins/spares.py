@@ -31,10 +31,9 @@ class Spares(Generic[T]):
         return len(self._kept)
 
     def start_one(self) -> None:
-        """Start the first in the background, if a core is idle."""
-        if not (self._kept or self._starter):
-            self._starter = threading.Thread(target=self._keep_new, daemon=True)
-            self._starter.start()
+        """Start one in the background, if a core is idle."""
+        self._starter = threading.Thread(target=self._keep_new, daemon=True)
+        self._starter.start()
 
     @contextlib.contextmanager
     def lend(self) -> Iterator[T]:

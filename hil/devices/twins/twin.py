@@ -32,7 +32,7 @@ class Twin:
     The methods after `after` inject faults.
     """
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: Board, *, with_spare: bool = False) -> None:
         self.board = board
         self.emulator = twin_emulator_of(board)
         self.usb_id = (*board.usb, "0000:0000")[0]
@@ -44,10 +44,14 @@ class Twin:
         self._recent = b""
         self._is_powered = True
         self._failure: FarmError | None = None
+        self._with_spare = with_spare
         self.spares = Spares(lambda: Twin(board))
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as held:
+            held.callback(self.spares.close)
+            if self._with_spare:
+                self.spares.start_one()
             self.folder = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="hil-")))
             self.set_probe(access_port=self.board.virtual.access_port)
             self._session = held.enter_context(self.emulator.start(self.board, self.folder))
@@ -61,7 +65,6 @@ class Twin:
             pump.start()
             held.callback(pump.join)
             held.callback(self._stop.set)
-            held.callback(self.spares.close)
             self._held = held.pop_all()
         return self
 
