@@ -131,7 +131,7 @@ class Farm:
                 return any(member.settings.meter for member in self._members(target, (), ()))
         return bool(metered)
 
-    def twin(self, target: Target, *, with_spare: bool = False) -> Twin:
+    def twin(self, target: Target) -> Twin:
         """Return the board's twin. The last one is kept, because Renode is slow to start."""
         if (
             self._twin is None
@@ -139,6 +139,7 @@ class Farm:
             or self._twin.has_stopped
         ):
             self.close()
+            with_spare = target.board.name in self.busy and self.count(target) is None
             self._twin = self._held.enter_context(Twin(target.board, with_spare=with_spare))
         return self._twin
 
@@ -241,8 +242,7 @@ class Farm:
             )
             return WiredDevice(target, name, locate, erase_if_locked=may_erase)
         if target.virtual:
-            twin = self.twin(target, with_spare=not member and board.name in self.busy)
-            return TwinDevice(target, name, twin, erase_if_locked=may_erase)
+            return TwinDevice(target, name, self.twin(target), erase_if_locked=may_erase)
         device = emulator_of(board)(board)
         device.name = name
         return device

@@ -38,7 +38,7 @@ class Spares(Generic[T]):
     @contextlib.contextmanager
     def lend(self) -> Iterator[T]:
         """Yield a kept twin, or else a new one. After an error it is stopped, and not kept."""
-        self._wait()
+        self.wait()
         twin = self._kept.pop() if self._kept else self._make().__enter__()
         with contextlib.ExitStack() as held:
             held.push(twin.__exit__)
@@ -48,7 +48,7 @@ class Spares(Generic[T]):
                 self._kept.append(twin)
 
     def close(self) -> None:
-        self._wait()
+        self.wait()
         while self._kept:
             self._kept.pop().__exit__()
 
@@ -58,6 +58,7 @@ class Spares(Generic[T]):
             if idle_cores():
                 self._kept.append(self._make().__enter__())
 
-    def _wait(self) -> None:
+    def wait(self) -> None:
+        """Wait for the one that is starting."""
         if self._starter:
             self._starter.join()
