@@ -22,7 +22,6 @@ NINE_BOARDS = (
     *("nrf52840dk", "nucleo-f429zi", "nucleo-h743zi", "nucleo-l4r5zi", "stm32h7s78-dk"),
     *("nucleo-g0b1re", "nucleo-u575zi", "disco-f746ng", "nucleo-h7a3zi"),
 )
-TEST_OF_ANY_RELEASE = "def test_it(measurement, baseline): baseline.check(measurement, 'latency')"
 
 Job = Callable[[Sequence[str], Path], float]
 """It takes the words that choose a hil, and a project. It returns its seconds."""
@@ -64,7 +63,7 @@ def main() -> None:
         scratch.earlier_hil(sys.argv[1] if sys.argv[1:] else LAST_RELEASE) as earlier,
         tempfile.TemporaryDirectory() as name,
     ):
-        (root / "suites/test_regressions.py").write_text(TEST_OF_ANY_RELEASE)
+        (root / "suites/test_regressions.py").write_text(scratch.TEST_OF_ANY_RELEASE)
         sides = []
         for at, words in enumerate([["env"], earlier]):
             own = Path(shutil.copytree(root, Path(name, f"project{at}")))
@@ -77,7 +76,7 @@ def main() -> None:
             sides.append((hil, own))
         compare(new_weights, sides, 1, 5)
         compare(twin, sides, 0, 3)
-        compare(estimate, sides, 0, 1)
+        compare(estimate, sides, 0, 3)
 
 
 if __name__ == "__main__":

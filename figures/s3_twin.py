@@ -40,12 +40,13 @@ def instructions_a_second() -> float:
 
 def main() -> None:
     commit = sys.argv[1] if sys.argv[1:] else ON_RENODE
-    pytest = [*scratch.PYTEST, "--board=esp32s3", "--virtual", "--hil-strict"]
+    pytest = [*scratch.PYTEST, "--board=esp32s3", "--virtual"]
     with (
         scratch.project("keyword", "person_detection") as root,
         scratch.earlier_hil(commit) as earlier,
         tempfile.TemporaryDirectory() as folder,
     ):
+        (root / "suites/test_regressions.py").write_text(scratch.TEST_OF_ANY_RELEASE)
         # Both can read the baselines that the earlier one records.
         for baselines in root.glob("suites/*/baselines"):
             shutil.rmtree(baselines)

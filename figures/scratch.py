@@ -17,6 +17,8 @@ from hil.tools import scaffold
 
 PYTEST = (sys.executable, "-m", "pytest", "-pno:labgrid", "-pno:hypothesispytest")
 """Without the plugins that only hil's own tests need."""
+TEST_OF_ANY_RELEASE = "def test_it(measurement, baseline): baseline.check(measurement, 'latency')"
+"""The tests that `hil init` writes name metrics that an earlier hil may lack."""
 
 
 @contextlib.contextmanager
