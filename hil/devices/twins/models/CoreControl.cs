@@ -37,6 +37,7 @@ namespace Antmicro.Renode.Peripherals.Twin
             EmulationManager.Instance.CurrentEmulation.StartAll();
             Hold(() =>
             {
+                // With no PC, a Cortex-M would look for one in its blank flash and halt again.
                 cpu.PC = 1;
                 Enable();
             });
